@@ -11,25 +11,43 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("builtin");
     println!("cargo::rerun-if-changed={}", directory.display());
 
-    let mut files = fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut files = fs::read_dir(directory)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     files.sort();
 
     let mut table = String::new();
     for file in files {
         let file_name = file.file_name().unwrap_or_default().to_string_lossy();
-        if let Some(name) = file_name.strip_suffix(".wasm").filter(|name| name.starts_with("toolpen-")) {
+        if let Some(name) = file_name
+            .strip_suffix(".wasm")
+            .filter(|name| name.starts_with("toolpen-"))
+        {
             let wasm = fs::read(&file)?;
-            let (digest, stamp) = (Sha256::digest(&wasm), stamp(&wasm).ok_or(format!("{name} has no stamp"))?);
-            writeln!(table, "({name:?}, \"{digest:x}\", {stamp:?}, include_bytes!({file:?})),")?;
+            let (digest, stamp) = (
+                Sha256::digest(&wasm),
+                stamp(&wasm).ok_or(format!("{name} has no stamp"))?,
+            );
+            writeln!(
+                table,
+                "({name:?}, \"{digest:x}\", {stamp:?}, include_bytes!({file:?})),"
+            )?;
         }
     }
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("builtin.rs"), format!("&[{table}]"))?;
+    fs::write(
+        PathBuf::from(env::var("OUT_DIR")?).join("builtin.rs"),
+        format!("&[{table}]"),
+    )?;
     Ok(())
 }
 
 fn stamp(wasm: &[u8]) -> Option<&str> {
-    Parser::new(0).parse_all(wasm).find_map(|payload| match payload.ok()? {
-        Payload::CustomSection(section) if section.name() == "toolpen-manifest" => str::from_utf8(section.data()).ok(),
-        _ => None,
-    })
+    Parser::new(0)
+        .parse_all(wasm)
+        .find_map(|payload| match payload.ok()? {
+            Payload::CustomSection(section) if section.name() == "toolpen-manifest" => {
+                str::from_utf8(section.data()).ok()
+            }
+            _ => None,
+        })
 }

@@ -9,7 +9,10 @@ use crate::support::approvals::approve;
 use crate::support::{Client, ECHO, PROBE, Pen, Run, WORDCOUNT, eventually, repository, text};
 
 fn names(tools: &[Value]) -> Vec<String> {
-    tools.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+    tools
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn listed(pen: &Pen) -> Vec<String> {
@@ -48,8 +51,16 @@ fn empty_cache(pen: &Pen) {
 
 /// The compiled plugins in the cache.
 fn compiled(pen: &Pen) -> Vec<std::path::PathBuf> {
-    let entries = fs::read_dir(pen.home.join("cache")).into_iter().flatten().map(|entry| entry.unwrap().path());
-    entries.filter(|path| path.extension().is_some_and(|extension| extension == "cwasm")).collect()
+    let entries = fs::read_dir(pen.home.join("cache"))
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .filter(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "cwasm")
+        })
+        .collect()
 }
 
 #[test]
@@ -58,12 +69,23 @@ fn odd_names_become_short_stable_and_unique() {
     pen.install(ECHO, "My Notes.v2.wasm");
     pen.install(ECHO, "日本語.wasm");
     let names = listed(&pen);
-    let is_plain = |name: &String| name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-    assert!(names.iter().all(|name| name.len() <= 48 && is_plain(name)), "{names:?}");
+    let is_plain = |name: &String| {
+        name.bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+    };
+    assert!(
+        names.iter().all(|name| name.len() <= 48 && is_plain(name)),
+        "{names:?}"
+    );
     assert_eq!(names, listed(&pen));
-    assert_eq!(pen.run(&["call", "my_notes_v2_echo", "text=hi"]).ok(), "hi\n");
-    for (prefix, arguments, reply) in [("probe_a_tool", json!({}), "long\n"), ("echo_", json!({"text": "hi"}), "hi\n")]
-    {
+    assert_eq!(
+        pen.run(&["call", "my_notes_v2_echo", "text=hi"]).ok(),
+        "hi\n"
+    );
+    for (prefix, arguments, reply) in [
+        ("probe_a_tool", json!({}), "long\n"),
+        ("echo_", json!({"text": "hi"}), "hi\n"),
+    ] {
         let name = names.iter().find(|name| name.starts_with(prefix)).unwrap();
         assert_eq!(pen.call(name, arguments, &[]).ok(), reply);
     }
@@ -74,7 +96,10 @@ fn plugins_whose_names_fold_alike_are_both_listed() {
     let pen = Pen::new();
     pen.install(ECHO, "a-b.wasm");
     pen.install(ECHO, "a.b.wasm");
-    let names: Vec<_> = listed(&pen).into_iter().filter(|name| name.starts_with("a_b_echo_")).collect();
+    let names: Vec<_> = listed(&pen)
+        .into_iter()
+        .filter(|name| name.starts_with("a_b_echo_"))
+        .collect();
     assert!(names.len() == 2 && names[0] != names[1], "{names:?}");
 }
 
@@ -83,16 +108,26 @@ fn two_plugins_can_each_have_a_count() {
     let pen = Pen::with(PROBE);
     pen.install(PROBE, "other.wasm");
     for tool in ["probe_count", "other_count"] {
-        assert_eq!(serde_json::from_str::<Value>(&pen.run(&["call", tool, "text=abc"]).ok()).unwrap()["count"], 3);
+        assert_eq!(
+            serde_json::from_str::<Value>(&pen.run(&["call", tool, "text=abc"]).ok()).unwrap()["count"],
+            3
+        );
     }
-    assert_eq!(pen.log().iter().map(|entry| &entry["plugin"]).collect::<Vec<_>>(), ["probe", "other"]);
+    assert_eq!(
+        pen.log()
+            .iter()
+            .map(|entry| &entry["plugin"])
+            .collect::<Vec<_>>(),
+        ["probe", "other"]
+    );
 }
 
 #[test]
 fn two_plugins_with_one_name_are_an_error() {
     let pen = Pen::with(ECHO);
     pen.write("more/echo.wasm", echo_bytes());
-    pen.run(&["call", "echo", "text=hi", "--plugins", "more"]).fails(2, "has the same name");
+    pen.run(&["call", "echo", "text=hi", "--plugins", "more"])
+        .fails(2, "has the same name");
 }
 
 #[test]
@@ -102,13 +137,24 @@ fn broken_files_give_their_reason_and_block_nothing() {
         ("cut", echo_bytes()[..5000].to_vec(), "cut short"),
         ("words", b"hello".to_vec(), "not a WebAssembly file"),
         ("empty", Vec::new(), "not a WebAssembly file"),
-        ("needy", echo_with(b"wasi:io/", b"acme:io/"), "imports `acme:io/"),
+        (
+            "needy",
+            echo_with(b"wasi:io/", b"acme:io/"),
+            "imports `acme:io/",
+        ),
     ];
-    broken.iter().for_each(|(name, bytes, _)| put(&pen, &format!("{name}.wasm"), bytes));
+    broken
+        .iter()
+        .for_each(|(name, bytes, _)| put(&pen, &format!("{name}.wasm"), bytes));
     let report = pen.run(&["list"]).fails(0, "is broken");
     for (name, _, reason) in broken {
         let file = format!("{name}.wasm");
-        assert!(report.lines().any(|line| line.contains(&file) && line.contains(reason)), "{report}");
+        assert!(
+            report
+                .lines()
+                .any(|line| line.contains(&file) && line.contains(reason)),
+            "{report}"
+        );
         pen.run(&["call", &format!("{name}_echo")]).fails(2, reason);
     }
     assert_eq!(pen.run(&["call", "echo", "text=hi"]).ok(), "hi\n");
@@ -124,10 +170,17 @@ fn a_broken_file_is_not_blamed_for_another_plugins_tool() {
 #[test]
 fn plugins_present_at_launch_are_in_the_first_list() {
     let pen = Pen::with(WORDCOUNT);
-    put(&pen, "echo.wasm", &echo_with(b"toolpen-manifest", b"some-other-stamp"));
+    put(
+        &pen,
+        "echo.wasm",
+        &echo_with(b"toolpen-manifest", b"some-other-stamp"),
+    );
     empty_cache(&pen);
     let names = names(&pen.serve(&[]).tools());
-    assert!(names.ends_with(&["echo".into(), "wordcount".into()]), "{names:?}");
+    assert!(
+        names.ends_with(&["echo".into(), "wordcount".into()]),
+        "{names:?}"
+    );
 }
 
 #[test]
@@ -143,7 +196,11 @@ fn listing_stamped_plugins_compiles_nothing() {
 #[test]
 fn an_unstamped_plugin_is_described_once() {
     let pen = Pen::new();
-    put(&pen, "echo.wasm", &echo_with(b"toolpen-manifest", b"some-other-stamp"));
+    put(
+        &pen,
+        "echo.wasm",
+        &echo_with(b"toolpen-manifest", b"some-other-stamp"),
+    );
     empty_cache(&pen);
     assert!(listed(&pen).contains(&"echo".into()));
     fs::remove_file(&compiled(&pen)[0]).unwrap();
@@ -157,8 +214,18 @@ fn a_half_copied_file_loads_once_it_is_whole() {
     let mut client = pen.serve(&[]);
     let wasm = echo_bytes();
     put(&pen, "echo.wasm", &wasm[..wasm.len() / 2]);
-    let mut call = || client.request("tools/call", json!({"name": "echo", "arguments": {"text": "hi"}}));
-    eventually(|| call()["error"]["message"].as_str()?.contains("cut short").then_some(()));
+    let mut call = || {
+        client.request(
+            "tools/call",
+            json!({"name": "echo", "arguments": {"text": "hi"}}),
+        )
+    };
+    eventually(|| {
+        call()["error"]["message"]
+            .as_str()?
+            .contains("cut short")
+            .then_some(())
+    });
 
     put(&pen, "echo.wasm", &wasm);
     await_change(&mut client);
@@ -198,7 +265,10 @@ fn a_plugin_built_elsewhere_appears_asks_and_is_remembered_until_it_changes() {
              [lib]\ncrate-type = ['cdylib']\n[dependencies]\ntoolpen-sdk = {{ path = {sdk:?} }}"
         ),
     );
-    pen.write("shout/Cargo.lock", fs::read(repository().join("plugins/Cargo.lock")).unwrap());
+    pen.write(
+        "shout/Cargo.lock",
+        fs::read(repository().join("plugins/Cargo.lock")).unwrap(),
+    );
     let install = |description: &str| {
         let source = r#"
             #[toolpen_sdk::tool(capabilities("read:{path}"))]
@@ -206,7 +276,12 @@ fn a_plugin_built_elsewhere_appears_asks_and_is_remembered_until_it_changes() {
             toolpen_sdk::plugin!(shout);"#;
         pen.write("shout/src/lib.rs", format!("/// {description}{source}"));
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("guest");
-        Run::of(pen.command(&["build", "shout", "--install"]).env("CARGO_TARGET_DIR", target), b"").ok();
+        Run::of(
+            pen.command(&["build", "shout", "--install"])
+                .env("CARGO_TARGET_DIR", target),
+            b"",
+        )
+        .ok();
     };
     let shout = |client: &mut Client| text(&client.call("shout", json!({"path": "a.txt"})));
 

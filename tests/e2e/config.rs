@@ -19,10 +19,16 @@ fn a_mistake_points_at_its_line_however_the_file_was_saved() {
     ];
     for (mistake, words) in mistakes {
         let toml = format!("# café\n{mistake}");
-        for saved in [toml.clone(), format!("\u{feff}{}\r\n", toml.replace('\n', "\r\n"))] {
+        for saved in [
+            toml.clone(),
+            format!("\u{feff}{}\r\n", toml.replace('\n', "\r\n")),
+        ] {
             pen.config(&saved);
             let error = pen.run(&["list"]).fails(2, words);
-            assert!(error.contains("config.toml") && error.contains("line 3,"), "{error}");
+            assert!(
+                error.contains("config.toml") && error.contains("line 3,"),
+                "{error}"
+            );
             assert!(!error.contains("\\r") && !error.contains("\\u{"), "{error}");
         }
     }
@@ -49,16 +55,23 @@ fn a_named_config_replaces_the_users_and_must_exist() {
 fn nothing_in_the_workspace_is_loaded_unless_it_is_named() {
     let pen = counting_pen();
     pen.write("config.toml", "[plugins.wordcount]\nallow = ['read:.']");
-    pen.write("plugins/echo.wasm", std::fs::read(repository().join(ECHO)).unwrap());
+    pen.write(
+        "plugins/echo.wasm",
+        std::fs::read(repository().join(ECHO)).unwrap(),
+    );
     count(&pen, "a.txt", &[]).fails(3, "needs");
     pen.run(&["call", "echo", "text=hi"]).fails(2, "no tool");
-    pen.run(&["call", "echo", "text=hi", "--plugins", "plugins"]).ok();
+    pen.run(&["call", "echo", "text=hi", "--plugins", "plugins"])
+        .ok();
 }
 
 #[test]
 fn grants_hold_only_in_the_workspaces_that_they_name() {
     let pen = counting_pen();
-    pen.config(&format!("[plugins.wordcount]\nallow = ['read:.']\nworkspaces = [{:?}]", pen.workspace.join("*")));
+    pen.config(&format!(
+        "[plugins.wordcount]\nallow = ['read:.']\nworkspaces = [{:?}]",
+        pen.workspace.join("*")
+    ));
     count(&pen, "c.txt", &["--workspace", "docs"]).ok();
     count(&pen, "a.txt", &[]).fails(3, "needs");
 }
@@ -66,8 +79,11 @@ fn grants_hold_only_in_the_workspaces_that_they_name() {
 #[test]
 fn a_tools_settings_outrank_its_plugins() {
     let pen = Pen::with(PROBE);
-    pen.config("[plugins.probe]\nsettings = { a = 1, b = 1 }\n[tools.probe_context]\nsettings = { b = 2 }");
-    let context: serde_json::Value = serde_json::from_str(&pen.run(&["call", "probe_context"]).ok()).unwrap();
+    pen.config(
+        "[plugins.probe]\nsettings = { a = 1, b = 1 }\n[tools.probe_context]\nsettings = { b = 2 }",
+    );
+    let context: serde_json::Value =
+        serde_json::from_str(&pen.run(&["call", "probe_context"]).ok()).unwrap();
     assert_eq!(context["settings"], serde_json::json!({"a": 1, "b": 2}));
 }
 
@@ -77,11 +93,22 @@ fn the_root_and_the_home_directory_are_no_workspace() {
     let file = pen.write("a.txt", "mine");
     for directory in [Path::new("/"), &pen.workspace] {
         let run = |arguments: &[&str]| {
-            Run::of(pen.command(arguments).current_dir(directory).env("HOME", &pen.workspace), b"")
+            Run::of(
+                pen.command(arguments)
+                    .current_dir(directory)
+                    .env("HOME", &pen.workspace),
+                b"",
+            )
         };
         run(&["call", "read_file", "path=a.txt"]).fails(2, "--workspace");
         run(&["call", "read_file", &format!("path={}", file.display())]).fails(3, "needs");
-        let named = run(&["call", "read_file", "path=a.txt", "--workspace", pen.workspace.to_str().unwrap()]);
+        let named = run(&[
+            "call",
+            "read_file",
+            "path=a.txt",
+            "--workspace",
+            pen.workspace.to_str().unwrap(),
+        ]);
         assert_eq!(named.ok(), "mine\n");
     }
 }

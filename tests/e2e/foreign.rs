@@ -9,12 +9,18 @@ use crate::support::Pen;
 const TYPED: &str = "tests/fixtures/typed.wasm";
 
 fn tools(pen: &Pen) -> Vec<Value> {
-    let all: Vec<Value> = serde_json::from_str(&pen.run(&["list", "--format", "json"]).ok()).unwrap();
-    all.into_iter().filter(|tool| tool["name"].as_str().unwrap().starts_with("typed_")).collect()
+    let all: Vec<Value> =
+        serde_json::from_str(&pen.run(&["list", "--format", "json"]).ok()).unwrap();
+    all.into_iter()
+        .filter(|tool| tool["name"].as_str().unwrap().starts_with("typed_"))
+        .collect()
 }
 
 fn tool(pen: &Pen, name: &str) -> Value {
-    tools(pen).into_iter().find(|tool| tool["name"] == name).unwrap()
+    tools(pen)
+        .into_iter()
+        .find(|tool| tool["name"] == name)
+        .unwrap()
 }
 
 fn returned(pen: &Pen, tool: &str, arguments: Value) -> Value {
@@ -46,10 +52,17 @@ fn everything() -> Value {
 #[test]
 fn each_mappable_export_is_a_tool_and_the_others_are_named() {
     let pen = Pen::with(TYPED);
-    let mut names: Vec<_> = tools(&pen).iter().map(|tool| tool["name"].as_str().unwrap()[6..].to_owned()).collect();
+    let mut names: Vec<_> = tools(&pen)
+        .iter()
+        .map(|tool| tool["name"].as_str().unwrap()[6..].to_owned())
+        .collect();
     names.sort();
-    assert_eq!(names.join(" "), "divide greet lines_count load mirror next radius save steps words_count");
-    pen.run(&["list"]).fails(0, "its export `open` is no tool, because it has a resource");
+    assert_eq!(
+        names.join(" "),
+        "divide greet lines_count load mirror next radius save steps words_count"
+    );
+    pen.run(&["list"])
+        .fails(0, "its export `open` is no tool, because it has a resource");
 
     let text = json!({ "text": "a b\nc" });
     assert_eq!(returned(&pen, "typed_words_count", text.clone()), 3);
@@ -58,9 +71,13 @@ fn each_mappable_export_is_a_tool_and_the_others_are_named() {
 
 #[test]
 fn schemas_follow_the_types() {
-    let schema = tool(&Pen::with(TYPED), "typed_mirror")["inputSchema"]["properties"]["value"].take();
+    let schema =
+        tool(&Pen::with(TYPED), "typed_mirror")["inputSchema"]["properties"]["value"].take();
     assert_eq!(schema["properties"]["largest"]["maximum"], u64::MAX);
-    assert_eq!(schema["properties"]["colour"]["enum"], json!(["red", "light-blue"]));
+    assert_eq!(
+        schema["properties"]["colour"]["enum"],
+        json!(["red", "light-blue"])
+    );
     let required = schema["required"].as_array().unwrap();
     assert!(required.contains(&json!("yes")) && !required.contains(&json!("note")));
 }
@@ -68,13 +85,33 @@ fn schemas_follow_the_types() {
 #[test]
 fn every_type_goes_there_and_back() {
     let pen = Pen::with(TYPED);
-    assert_eq!(returned(&pen, "typed_mirror", json!({ "value": everything() })), everything());
-    assert_eq!(returned(&pen, "typed_next", json!({ "number": u64::MAX - 1 })), u64::MAX);
-    assert_eq!(returned(&pen, "typed_next", json!({ "number": "9007199254740992" })), 9007199254740993_u64);
+    assert_eq!(
+        returned(&pen, "typed_mirror", json!({ "value": everything() })),
+        everything()
+    );
+    assert_eq!(
+        returned(&pen, "typed_next", json!({ "number": u64::MAX - 1 })),
+        u64::MAX
+    );
+    assert_eq!(
+        returned(&pen, "typed_next", json!({ "number": "9007199254740992" })),
+        9007199254740993_u64
+    );
     assert_eq!(returned(&pen, "typed_next", json!({ "number": 3.0 })), 4);
-    assert_eq!(returned(&pen, "typed_divide", json!({ "a": 1, "b": 0 })), "inf");
-    assert_eq!(pen.call("typed_greet", json!({}), &[]).ok().trim_end(), "Hello, \"you\"");
-    assert_eq!(pen.call("typed_greet", json!({ "first-name": "Zoë" }), &[]).ok().trim_end(), "Hello, \"Zoë\"");
+    assert_eq!(
+        returned(&pen, "typed_divide", json!({ "a": 1, "b": 0 })),
+        "inf"
+    );
+    assert_eq!(
+        pen.call("typed_greet", json!({}), &[]).ok().trim_end(),
+        "Hello, \"you\""
+    );
+    assert_eq!(
+        pen.call("typed_greet", json!({ "first-name": "Zoë" }), &[])
+            .ok()
+            .trim_end(),
+        "Hello, \"Zoë\""
+    );
 }
 
 #[test]
@@ -94,16 +131,26 @@ fn values_outside_a_type_are_invalid_arguments() {
     for (field, bad) in wrong.as_object().unwrap() {
         let mut value = everything();
         value[field] = bad.clone();
-        pen.call("typed_mirror", json!({ "value": value }), &[]).fails(2, field);
+        pen.call("typed_mirror", json!({ "value": value }), &[])
+            .fails(2, field);
     }
 }
 
 #[test]
 fn err_is_a_tool_error() {
     let pen = Pen::with(TYPED);
-    assert_eq!(returned(&pen, "typed_radius", json!({ "shape": { "circle": 2.5 } })), 2.5);
-    pen.call("typed_radius", json!({ "shape": { "circle": -2.5 } }), &[]).fails(1, r#"{"circle":-2.5}"#);
-    pen.call("typed_load", json!({ "path": "missing" }), &["--allow", "read:."]).fails(1, "not found");
+    assert_eq!(
+        returned(&pen, "typed_radius", json!({ "shape": { "circle": 2.5 } })),
+        2.5
+    );
+    pen.call("typed_radius", json!({ "shape": { "circle": -2.5 } }), &[])
+        .fails(1, r#"{"circle":-2.5}"#);
+    pen.call(
+        "typed_load",
+        json!({ "path": "missing" }),
+        &["--allow", "read:."],
+    )
+    .fails(1, "not found");
 }
 
 #[test]
@@ -116,33 +163,64 @@ fn doc_comments_are_descriptions() {
     });
     let section = format!("\x0cpackage-docs\x01{docs}");
     let header = [0, section.len() as u8 | 0x80, (section.len() >> 7) as u8];
-    fs::write(&path, [&fs::read(&path).unwrap(), &header[..], section.as_bytes()].concat()).unwrap();
+    fs::write(
+        &path,
+        [&fs::read(&path).unwrap(), &header[..], section.as_bytes()].concat(),
+    )
+    .unwrap();
     assert_eq!(tool(&pen, "typed_next")["description"], "Adds one.");
-    assert_eq!(tool(&pen, "typed_words_count")["description"], "Counts words.");
-    assert_eq!(tool(&pen, "typed_lines_count")["description"], "Calls the function `count`.");
+    assert_eq!(
+        tool(&pen, "typed_words_count")["description"],
+        "Counts words."
+    );
+    assert_eq!(
+        tool(&pen, "typed_lines_count")["description"],
+        "Calls the function `count`."
+    );
 }
 
 #[test]
 fn files_are_reached_only_when_allowed() {
     let pen = Pen::with(TYPED);
     pen.write("a.txt", "alpha");
-    let (read, write) = (json!({ "path": "a.txt" }), json!({ "path": "a.txt", "text": "beta" }));
+    let (read, write) = (
+        json!({ "path": "a.txt" }),
+        json!({ "path": "a.txt", "text": "beta" }),
+    );
     let refused = pen.call("typed_load", read.clone(), &["--yes"]);
-    assert!(refused.code != Some(0) && refused.stderr.contains("refused read:a.txt"), "{refused:?}");
-    pen.call("typed_save", write, &["--allow", "write:.", "--yes"]).ok();
-    assert_eq!(pen.call("typed_load", read, &["--allow", "read:."]).ok().trim_end(), "beta");
+    assert!(
+        refused.code != Some(0) && refused.stderr.contains("refused read:a.txt"),
+        "{refused:?}"
+    );
+    pen.call("typed_save", write, &["--allow", "write:.", "--yes"])
+        .ok();
+    assert_eq!(
+        pen.call("typed_load", read, &["--allow", "read:."])
+            .ok()
+            .trim_end(),
+        "beta"
+    );
 }
 
 #[test]
 fn a_toml_file_describes_and_requests() {
     let pen = Pen::with(TYPED);
-    sidecar(&pen, "\u{feff}[tools.load]\r\ndescription = 'Reads a file.'\r\ncapabilities = ['read:{path}']");
+    sidecar(
+        &pen,
+        "\u{feff}[tools.load]\r\ndescription = 'Reads a file.'\r\ncapabilities = ['read:{path}']",
+    );
     assert_eq!(tool(&pen, "typed_load")["description"], "Reads a file.");
 
     let outside = pen.root.join("outside.txt");
     fs::write(&outside, "far").unwrap();
-    pen.call("typed_load", json!({ "path": outside }), &[]).fails(3, "outside.txt");
-    assert_eq!(pen.call("typed_load", json!({ "path": outside }), &["--yes"]).ok().trim_end(), "far");
+    pen.call("typed_load", json!({ "path": outside }), &[])
+        .fails(3, "outside.txt");
+    assert_eq!(
+        pen.call("typed_load", json!({ "path": outside }), &["--yes"])
+            .ok()
+            .trim_end(),
+        "far"
+    );
 }
 
 #[test]
@@ -153,7 +231,8 @@ fn grants_do_not_outlive_a_change_to_the_toml_file() {
     pen.run(&["grant", "typed", "read:."]).ok();
     pen.call("typed_load", json!({ "path": "a.txt" }), &[]).ok();
     sidecar(&pen, "description = 'Another.'");
-    pen.call("typed_load", json!({ "path": "a.txt" }), &["--yes"]).fails(3, "changed");
+    pen.call("typed_load", json!({ "path": "a.txt" }), &["--yes"])
+        .fails(3, "changed");
 }
 
 #[test]
@@ -166,7 +245,12 @@ fn a_wrong_toml_file_is_explained() {
         ("[tools.next]\ncapabilities = ['read:{path}']", "path"),
     ] {
         sidecar(&pen, toml);
-        assert!(pen.run(&["list"]).fails(0, "the .toml file beside it is wrong").contains(words), "{toml}");
+        assert!(
+            pen.run(&["list"])
+                .fails(0, "the .toml file beside it is wrong")
+                .contains(words),
+            "{toml}"
+        );
     }
 }
 
@@ -175,7 +259,10 @@ fn an_unknown_import_is_named() {
     let pen = Pen::new();
     let path = pen.install(TYPED, "typed.wasm");
     let (mut wasm, known) = (fs::read(&path).unwrap(), b"wasi:cli/exit@");
-    let at = wasm.windows(known.len()).position(|bytes| bytes == known).unwrap();
+    let at = wasm
+        .windows(known.len())
+        .position(|bytes| bytes == known)
+        .unwrap();
     wasm[at..at + 4].copy_from_slice(b"acme");
     fs::write(path, wasm).unwrap();
     pen.run(&["list"]).fails(0, "it imports `acme:cli/exit@");

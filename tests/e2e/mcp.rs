@@ -18,7 +18,13 @@ fn each_revision_is_spoken() {
         assert_eq!(reply["result"]["protocolVersion"], version);
     }
     let reply = Agent::start(&pen, Era::Stateless, &[]).request("server/discover", json!({}));
-    assert!(reply["result"]["supportedVersions"].as_array().unwrap().contains(&json!("2026-07-28")), "{reply}");
+    assert!(
+        reply["result"]["supportedVersions"]
+            .as_array()
+            .unwrap()
+            .contains(&json!("2026-07-28")),
+        "{reply}"
+    );
 }
 
 #[test]
@@ -51,16 +57,36 @@ fn progress_rises_and_arrives_before_the_result() {
         let mut watched = call.clone();
         watched["_meta"] = json!({"progressToken": "bar"});
         let id = agent.send("tools/call", watched);
-        let messages = std::iter::repeat_with(|| agent.client.receive(|message| message["method"] != LIST_CHANGED));
+        let messages = std::iter::repeat_with(|| {
+            agent
+                .client
+                .receive(|message| message["method"] != LIST_CHANGED)
+        });
         let reports: Vec<_> = messages.take_while(|message| message["id"] != id).collect();
-        assert!(reports.len() >= 3 && reports.iter().all(|it| it["params"]["progressToken"] == "bar"), "{reports:?}");
-        let amounts = reports.iter().map(|report| report["params"]["progress"].as_f64().unwrap());
-        assert!(amounts.is_sorted_by(|earlier, later| earlier < later), "{reports:?}");
+        assert!(
+            reports.len() >= 3
+                && reports
+                    .iter()
+                    .all(|it| it["params"]["progressToken"] == "bar"),
+            "{reports:?}"
+        );
+        let amounts = reports
+            .iter()
+            .map(|report| report["params"]["progress"].as_f64().unwrap());
+        assert!(
+            amounts.is_sorted_by(|earlier, later| earlier < later),
+            "{reports:?}"
+        );
 
         // Nothing trails the result, and a call with no token is told nothing.
         let id = agent.send("tools/call", call);
-        let next = agent.client.receive(|message| message["method"] != LIST_CHANGED);
-        assert!(next["id"] == id && next["result"]["isError"] == false, "{next}");
+        let next = agent
+            .client
+            .receive(|message| message["method"] != LIST_CHANGED);
+        assert!(
+            next["id"] == id && next["result"]["isError"] == false,
+            "{next}"
+        );
     }
 }
 
@@ -68,14 +94,31 @@ fn progress_rises_and_arrives_before_the_result() {
 fn a_cancelled_call_stops_and_changes_no_file() {
     for era in ERAS {
         let pen = Pen::with(PROBE);
-        let mut agent =
-            Agent::start(&pen, era, &["--allow", "probe=write:.", "--approval", "edits", "--timeout", "1h"]);
+        let mut agent = Agent::start(
+            &pen,
+            era,
+            &[
+                "--allow",
+                "probe=write:.",
+                "--approval",
+                "edits",
+                "--timeout",
+                "1h",
+            ],
+        );
         let steps = json!([{"op": "write", "path": "a.txt", "content": "a"}, {"op": "spin"}]);
         agent.call("probe_counter", json!({}));
-        let id = agent.send("tools/call", json!({"name": "probe_files", "arguments": {"steps": steps}}));
+        let id = agent.send(
+            "tools/call",
+            json!({"name": "probe_files", "arguments": {"steps": steps}}),
+        );
         agent.call("probe_sleep", json!({"ms": 200}));
         agent.cancel(id);
-        eventually(|| pen.log().into_iter().find(|entry| entry["outcome"] == "cancelled"));
+        eventually(|| {
+            pen.log()
+                .into_iter()
+                .find(|entry| entry["outcome"] == "cancelled")
+        });
         assert!(!pen.workspace.join("a.txt").exists());
         assert_eq!(text(&agent.call("probe_counter", json!({}))["result"]), "1");
     }
@@ -88,8 +131,14 @@ fn a_guest_that_sleeps_times_out_on_schedule() {
     let mut client = pen.serve(&[]);
     client.call("probe_counter", json!({}));
     let started = Instant::now();
-    assert!(text(&client.call("probe_sleep", json!({"ms": 30_000}))).contains("timed out after 1s"));
-    assert!((1..10).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
+    assert!(
+        text(&client.call("probe_sleep", json!({"ms": 30_000}))).contains("timed out after 1s")
+    );
+    assert!(
+        (1..10).contains(&started.elapsed().as_secs()),
+        "{:?}",
+        started.elapsed()
+    );
     assert_eq!(text(&client.call("probe_counter", json!({}))), "1");
 }
 
@@ -98,9 +147,15 @@ fn an_unknown_method_or_tool_gets_the_protocols_error() {
     let pen = Pen::with(ECHO);
     for era in ERAS {
         let mut agent = Agent::start(&pen, era, &[]);
-        assert_eq!(agent.request("tools/approve", json!({}))["error"]["code"], -32601);
+        assert_eq!(
+            agent.request("tools/approve", json!({}))["error"]["code"],
+            -32601
+        );
         assert_eq!(agent.call("nothing", json!({}))["error"]["code"], -32602);
-        assert_eq!(text(&agent.call("echo", json!({"text": "alive"}))["result"]), "alive");
+        assert_eq!(
+            text(&agent.call("echo", json!({"text": "alive"}))["result"]),
+            "alive"
+        );
     }
 }
 
@@ -109,18 +164,34 @@ fn an_unknown_method_or_tool_gets_the_protocols_error() {
 fn a_client_that_stops_reading_is_made_to_wait() {
     const REQUESTS: usize = 40_000;
     let pen = Pen::new();
-    let mut server = pen.command(&["serve"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut server = pen
+        .command(&["serve"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut input, output) = (server.stdin.take().unwrap(), server.stdout.take().unwrap());
     let client = json!({"name": "test", "version": "1"});
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-    writeln!(input, "{}", json!({"jsonrpc": "2.0", "id": "hello", "method": "initialize", "params": hello})).unwrap();
+    writeln!(
+        input,
+        "{}",
+        json!({"jsonrpc": "2.0", "id": "hello", "method": "initialize", "params": hello})
+    )
+    .unwrap();
 
     let written = AtomicUsize::new(0);
     let (stalled_at, status, replies) = std::thread::scope(|scope| {
         scope.spawn(|| {
             for id in 0..REQUESTS {
                 input
-                    .write_all(format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": "ping"})).as_bytes())
+                    .write_all(
+                        format!(
+                            "{}\n",
+                            json!({"jsonrpc": "2.0", "id": id, "method": "ping"})
+                        )
+                        .as_bytes(),
+                    )
                     .unwrap();
                 written.fetch_add(1, Ordering::Relaxed);
             }
@@ -132,13 +203,31 @@ fn a_client_that_stops_reading_is_made_to_wait() {
         });
         let status = std::fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();
         let lines = BufReader::new(output).lines().map(Result::unwrap);
-        (stalled_at, status, lines.filter(|line| line.ends_with(r#""result":{}}"#)).take(REQUESTS).count())
+        (
+            stalled_at,
+            status,
+            lines
+                .filter(|line| line.ends_with(r#""result":{}}"#))
+                .take(REQUESTS)
+                .count(),
+        )
     });
     drop(input);
     assert!(server.wait().unwrap().success());
     assert!(stalled_at < REQUESTS, "the server read every request");
-    let resident = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-    assert!(resident.trim_end_matches("kB").trim().parse::<u64>().unwrap() < 160 << 10, "{resident}");
+    let resident = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:"))
+        .unwrap();
+    assert!(
+        resident
+            .trim_end_matches("kB")
+            .trim()
+            .parse::<u64>()
+            .unwrap()
+            < 160 << 10,
+        "{resident}"
+    );
     assert_eq!(replies, REQUESTS);
 }
 
@@ -147,7 +236,14 @@ fn no_listed_tool_can_grant_approve_or_install() {
     // Even with a workspace that holds Toolpen's home, and changes that commit unasked.
     let pen = Pen::with(WORDCOUNT);
     pen.config("# mine\n");
-    let flags = ["--workspace", pen.root.to_str().unwrap(), "--approval", "edits", "--no-elicitation", "--search"];
+    let flags = [
+        "--workspace",
+        pen.root.to_str().unwrap(),
+        "--approval",
+        "edits",
+        "--no-elicitation",
+        "--search",
+    ];
     let mut client = pen.serve(&flags);
     let count = json!({"name": "wordcount", "arguments": {"path": "work/a.txt"}});
     pen.write("a.txt", "one");
@@ -156,23 +252,49 @@ fn no_listed_tool_can_grant_approve_or_install() {
 
     for tool in client.tools() {
         let name = tool["name"].as_str().unwrap();
-        assert!(!["grant", "approve", "allow", "install", "add"].iter().any(|word| name.contains(word)), "{name}");
+        assert!(
+            !["grant", "approve", "allow", "install", "add"]
+                .iter()
+                .any(|word| name.contains(word)),
+            "{name}"
+        );
     }
-    assert_eq!(client.call("write_file", json!({"path": "work/b.txt", "content": "b"}))["isError"], false);
+    assert_eq!(
+        client.call("write_file", json!({"path": "work/b.txt", "content": "b"}))["isError"],
+        false
+    );
     let patch = "*** Begin Patch\n*** Add File: home/plugins/wordcount.toml\n+x\n*** End Patch";
     for (tool, arguments) in [
-        ("write_file", json!({"path": "home/config.toml", "content": "plugins.wordcount.allow = ['read:.']"})),
-        ("edit_file", json!({"path": "home/config.toml", "old": "mine", "new": "theirs"})),
+        (
+            "write_file",
+            json!({"path": "home/config.toml", "content": "plugins.wordcount.allow = ['read:.']"}),
+        ),
+        (
+            "edit_file",
+            json!({"path": "home/config.toml", "old": "mine", "new": "theirs"}),
+        ),
         ("delete_file", json!({"path": "home/config.toml"})),
-        ("move_file", json!({"from": "work/b.txt", "to": "home/plugins/new.wasm"})),
+        (
+            "move_file",
+            json!({"from": "work/b.txt", "to": "home/plugins/new.wasm"}),
+        ),
         ("apply_patch", json!({"input": patch})),
-        ("tool_call", json!({"name": "approve", "arguments": {"id": question}})),
+        (
+            "tool_call",
+            json!({"name": "approve", "arguments": {"id": question}}),
+        ),
         ("tool_call", count),
     ] {
         let result = client.call(tool, arguments);
         assert_eq!(result["isError"], true, "{tool}: {result}");
     }
     assert_eq!(pen.question(), question);
-    assert_eq!(std::fs::read_to_string(pen.home.join("config.toml")).unwrap(), "# mine\n");
-    assert_eq!(std::fs::read_dir(pen.home.join("plugins")).unwrap().count(), 1);
+    assert_eq!(
+        std::fs::read_to_string(pen.home.join("config.toml")).unwrap(),
+        "# mine\n"
+    );
+    assert_eq!(
+        std::fs::read_dir(pen.home.join("plugins")).unwrap().count(),
+        1
+    );
 }

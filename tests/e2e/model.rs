@@ -16,12 +16,21 @@ fn answering() -> Web {
 
 fn pen(web: &Web, budget: u32) -> Pen {
     let pen = Pen::with(SEED);
-    pen.config(&format!("[model]\nurl = '{}'\nname = 'small'\nmax_tokens = {budget}\nkey_env = 'KEY'", web.url("/v1")));
+    pen.config(&format!(
+        "[model]\nurl = '{}'\nname = 'small'\nmax_tokens = {budget}\nkey_env = 'KEY'",
+        web.url("/v1")
+    ));
     pen
 }
 
 fn seed(pen: &Pen, flags: &[&str]) -> Run {
-    let mut command = pen.command(&["call", "seed", "path=people.csv", "description=people", "rows=2"]);
+    let mut command = pen.command(&[
+        "call",
+        "seed",
+        "path=people.csv",
+        "description=people",
+        "rows=2",
+    ]);
     Run::of(command.args(flags).env("KEY", KEY), b"")
 }
 
@@ -30,21 +39,48 @@ fn generated_text_arrives_as_a_change_and_the_request_keeps_to_the_budget() {
     let web = answering();
     let pen = pen(&web, 500);
     seed(&pen, &["--yes"]).ok();
-    assert!(std::fs::read_to_string(pen.workspace.join("people.csv")).unwrap().contains("Grace"));
+    assert!(
+        std::fs::read_to_string(pen.workspace.join("people.csv"))
+            .unwrap()
+            .contains("Grace")
+    );
 
-    let [request] = &web.requests()[..] else { panic!("{:?}", web.lines()) };
+    let [request] = &web.requests()[..] else {
+        panic!("{:?}", web.lines())
+    };
     let body: Value = serde_json::from_slice(&request.body).unwrap();
-    assert_eq!((&*request.target, &body["model"]), ("/v1/chat/completions", &json!("small")));
-    assert!((1..500).contains(&body["max_tokens"].as_u64().unwrap()), "{body}");
-    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+    assert_eq!(
+        (&*request.target, &body["model"]),
+        ("/v1/chat/completions", &json!("small"))
+    );
+    assert!(
+        (1..500).contains(&body["max_tokens"].as_u64().unwrap()),
+        "{body}"
+    );
+    assert_eq!(
+        request.header("authorization"),
+        Some(&*format!("Bearer {KEY}"))
+    );
 }
 
 #[test]
 fn a_key_for_this_machine_is_not_shown_to_a_proxy() {
     let (web, proxy) = (answering(), answering());
     let pen = pen(&web, 500);
-    let mut command = pen.command(&["call", "seed", "path=people.csv", "description=people", "--yes"]);
-    Run::of(command.env("KEY", format!("{KEY}\n")).env("HTTP_PROXY", proxy.url("")), b"").ok();
+    let mut command = pen.command(&[
+        "call",
+        "seed",
+        "path=people.csv",
+        "description=people",
+        "--yes",
+    ]);
+    Run::of(
+        command
+            .env("KEY", format!("{KEY}\n"))
+            .env("HTTP_PROXY", proxy.url("")),
+        b"",
+    )
+    .ok();
     assert_eq!((web.connections(), proxy.connections()), (1, 0));
 }
 
@@ -60,15 +96,24 @@ fn nothing_is_sent_unasked_in_a_dry_run_or_past_the_budget() {
 #[test]
 fn the_diff_question_says_that_the_model_was_used() {
     let web = answering();
-    seed(&pen(&web, 500), &["--allow", "model", "--allow", "write:."]).fails(3, "done already, and stands");
+    seed(&pen(&web, 500), &["--allow", "model", "--allow", "write:."])
+        .fails(3, "done already, and stands");
 }
 
 #[test]
 fn a_models_error_is_a_result_without_the_key() {
-    let web =
-        Web::start(|_| Response::new(401, &[], json!({"error": {"message": format!("{KEY} is wrong")}}).to_string()));
+    let web = Web::start(|_| {
+        Response::new(
+            401,
+            &[],
+            json!({"error": {"message": format!("{KEY} is wrong")}}).to_string(),
+        )
+    });
     let words = seed(&pen(&web, 500), &["--yes"]).fails(1, "401");
-    assert!(words.contains("[key] is wrong") && !words.contains(KEY), "{words}");
+    assert!(
+        words.contains("[key] is wrong") && !words.contains(KEY),
+        "{words}"
+    );
     seed(&Pen::with(SEED), &["--yes"]).fails(1, "add [model] to the config");
 }
 

@@ -15,9 +15,16 @@ fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let (mut files, mut pending) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(path) = pending.pop() {
         if path.is_dir() {
-            pending.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
+            pending.extend(
+                fs::read_dir(path)
+                    .unwrap()
+                    .map(|entry| entry.unwrap().path()),
+            );
         } else if path.is_file() {
-            files.insert(path.strip_prefix(root).unwrap().to_owned(), fs::read(path).unwrap());
+            files.insert(
+                path.strip_prefix(root).unwrap().to_owned(),
+                fs::read(path).unwrap(),
+            );
         }
     }
     files
@@ -27,11 +34,22 @@ fn files(root: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 #[ignore = "needs PATCH_SCENARIOS"]
 fn each_patch_leaves_the_expected_files() {
     let root = env::var_os("PATCH_SCENARIOS").expect("set PATCH_SCENARIOS to a directory of cases");
-    let entries = fs::read_dir(root).unwrap().map(|entry| entry.unwrap().path());
-    let cases: Vec<_> = entries.filter(|case| case.join("patch.txt").is_file()).collect();
-    assert!(!cases.is_empty(), "PATCH_SCENARIOS holds no directory with a patch.txt");
+    let entries = fs::read_dir(root)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let cases: Vec<_> = entries
+        .filter(|case| case.join("patch.txt").is_file())
+        .collect();
+    assert!(
+        !cases.is_empty(),
+        "PATCH_SCENARIOS holds no directory with a patch.txt"
+    );
     for case in &cases {
-        let (pen, before, expected) = (Pen::new(), files(&case.join("input")), files(&case.join("expected")));
+        let (pen, before, expected) = (
+            Pen::new(),
+            files(&case.join("input")),
+            files(&case.join("expected")),
+        );
         for (path, content) in &before {
             pen.write(path.to_str().unwrap(), content);
         }
@@ -39,7 +57,11 @@ fn each_patch_leaves_the_expected_files() {
         let run = pen.call("apply_patch", json!({"input": input}), &["--yes"]);
         assert_eq!(files(&pen.workspace), expected, "{case:?}: {run:?}");
         // A case that changes nothing is a patch to reject.
-        assert_eq!(run.code, Some(i32::from(before == expected)), "{case:?}: {run:?}");
+        assert_eq!(
+            run.code,
+            Some(i32::from(before == expected)),
+            "{case:?}: {run:?}"
+        );
     }
     println!("{} cases passed", cases.len());
 }

@@ -13,7 +13,10 @@ const CODEX: &str = "../user/.codex/config.toml";
 
 fn command(pen: &Pen, arguments: &[&str]) -> Command {
     let mut command = pen.command(&["setup"]);
-    command.args(arguments).env("HOME", pen.root.join("user")).env_remove("CODEX_HOME");
+    command
+        .args(arguments)
+        .env("HOME", pen.root.join("user"))
+        .env_remove("CODEX_HOME");
     command
 }
 
@@ -22,13 +25,19 @@ fn setup(pen: &Pen, arguments: &[&str]) -> Run {
 }
 
 fn program() -> PathBuf {
-    Path::new(env!("CARGO_BIN_EXE_toolpen")).canonicalize().unwrap()
+    Path::new(env!("CARGO_BIN_EXE_toolpen"))
+        .canonicalize()
+        .unwrap()
 }
 
 fn parse(path: &Path) -> Value {
     let text = fs::read_to_string(path).unwrap();
     let text = text.trim_start_matches('\u{feff}');
-    if path.ends_with("config.toml") { toml::from_str(text).unwrap() } else { serde_json::from_str(text).unwrap() }
+    if path.ends_with("config.toml") {
+        toml::from_str(text).unwrap()
+    } else {
+        serde_json::from_str(text).unwrap()
+    }
 }
 
 /// What `setup` makes of a config. Also checks that a second run leaves the file alone.
@@ -45,11 +54,31 @@ fn edited(pen: &Pen, client: &str, path: &str, before: &str) -> String {
 fn each_client_gets_its_own_format_and_print_shows_it() {
     let in_editor = json!(["serve", "--workspace", "${workspaceFolder}"]);
     for (client, path, servers, mut entry) in [
-        ("claude-code", ".mcp.json", "mcpServers", json!({"type": "stdio", "args": ["serve"]})),
+        (
+            "claude-code",
+            ".mcp.json",
+            "mcpServers",
+            json!({"type": "stdio", "args": ["serve"]}),
+        ),
         ("codex", CODEX, "mcp_servers", json!({"args": ["serve"]})),
-        ("cursor", ".cursor/mcp.json", "mcpServers", json!({"type": "stdio", "args": in_editor})),
-        ("vscode", ".vscode/mcp.json", "servers", json!({"type": "stdio", "args": in_editor})),
-        ("gemini", ".gemini/settings.json", "mcpServers", json!({"args": ["serve"]})),
+        (
+            "cursor",
+            ".cursor/mcp.json",
+            "mcpServers",
+            json!({"type": "stdio", "args": in_editor}),
+        ),
+        (
+            "vscode",
+            ".vscode/mcp.json",
+            "servers",
+            json!({"type": "stdio", "args": in_editor}),
+        ),
+        (
+            "gemini",
+            ".gemini/settings.json",
+            "mcpServers",
+            json!({"args": ["serve"]}),
+        ),
     ] {
         let pen = Pen::new();
         let path = pen.workspace.join(path);
@@ -68,21 +97,61 @@ fn the_entry_starts_the_same_server_from_any_directory() {
     let pen = Pen::new();
     pen.write("café \"x\"/a.txt", "hello");
     pen.write("café \"x\"/b.txt", "private");
-    let flags = ["cursor", "--workspace", "café \"x\"", "--timeout=2m", "--deny", "read:b.txt", "--deny", "model"];
+    let flags = [
+        "cursor",
+        "--workspace",
+        "café \"x\"",
+        "--timeout=2m",
+        "--deny",
+        "read:b.txt",
+        "--deny",
+        "model",
+    ];
     Run::of(command(&pen, &flags).env("TOOLPEN_HOME", "../home"), b"").ok();
 
     let entry = &parse(&pen.workspace.join(".cursor/mcp.json"))["mcpServers"]["toolpen"];
     let workspace = pen.workspace.join("café \"x\"");
-    let args = json!(["serve", "--workspace", workspace, "--timeout", "2m", "--deny", "read:b.txt", "--deny", "model"]);
+    let args = json!([
+        "serve",
+        "--workspace",
+        workspace,
+        "--timeout",
+        "2m",
+        "--deny",
+        "read:b.txt",
+        "--deny",
+        "model"
+    ]);
     assert_eq!(entry["args"], args);
-    assert_eq!(entry["env"], json!({"TOOLPEN_HOME": pen.workspace.join("../home")}));
+    assert_eq!(
+        entry["env"],
+        json!({"TOOLPEN_HOME": pen.workspace.join("../home")})
+    );
 
     let mut server = Command::new(entry["command"].as_str().unwrap());
-    server.args(args.as_array().unwrap().iter().map(|arg| arg.as_str().unwrap())).current_dir(&pen.root);
-    server.env("TOOLPEN_HOME", entry["env"]["TOOLPEN_HOME"].as_str().unwrap()).env("HOME", pen.root.join("user"));
+    server
+        .args(
+            args.as_array()
+                .unwrap()
+                .iter()
+                .map(|arg| arg.as_str().unwrap()),
+        )
+        .current_dir(&pen.root);
+    server
+        .env(
+            "TOOLPEN_HOME",
+            entry["env"]["TOOLPEN_HOME"].as_str().unwrap(),
+        )
+        .env("HOME", pen.root.join("user"));
     let mut client = Client::start(&mut server);
-    assert_eq!(text(&client.call("read_file", json!({"path": "a.txt"}))), "hello");
-    assert_eq!(client.call("read_file", json!({"path": "b.txt"}))["isError"], true);
+    assert_eq!(
+        text(&client.call("read_file", json!({"path": "a.txt"}))),
+        "hello"
+    );
+    assert_eq!(
+        client.call("read_file", json!({"path": "b.txt"}))["isError"],
+        true
+    );
 
     setup(&pen, &["cursor", "--config", "missing.toml"]).fails(2, "--config missing.toml");
 }
@@ -91,29 +160,53 @@ fn the_entry_starts_the_same_server_from_any_directory() {
 fn the_flags_of_serve_are_passed_on_and_shown() {
     let pen = Pen::new();
     let printed = setup(&pen, &["gemini", "--no-elicitation", "--search"]).ok();
-    assert!(printed.contains("`toolpen serve --search --no-elicitation`"), "{printed}");
+    assert!(
+        printed.contains("`toolpen serve --search --no-elicitation`"),
+        "{printed}"
+    );
     let entry = &parse(&pen.workspace.join(".gemini/settings.json"))["mcpServers"]["toolpen"];
-    assert_eq!(entry["args"], json!(["serve", "--search", "--no-elicitation"]));
+    assert_eq!(
+        entry["args"],
+        json!(["serve", "--search", "--no-elicitation"])
+    );
 }
 
 #[test]
 fn codex_home_is_honoured_and_the_server_is_told_where_the_store_is() {
     let pen = Pen::new();
     let mut command = command(&pen, &["codex"]);
-    command.env_clear().env("HOME", pen.root.join("user")).env("CODEX_HOME", pen.root.join("codex"));
+    command
+        .env_clear()
+        .env("HOME", pen.root.join("user"))
+        .env("CODEX_HOME", pen.root.join("codex"));
     Run::of(command.env("XDG_DATA_HOME", pen.root.join("data")), b"").ok();
     let config = parse(&pen.root.join("codex/config.toml"));
-    assert_eq!(config["mcp_servers"]["toolpen"]["env"], json!({"XDG_DATA_HOME": pen.root.join("data")}));
+    assert_eq!(
+        config["mcp_servers"]["toolpen"]["env"],
+        json!({"XDG_DATA_HOME": pen.root.join("data")})
+    );
     assert!(!pen.root.join("user").exists());
 }
 
 #[test]
 fn json_keeps_its_comments_order_indentation_bom_and_line_endings() {
-    let head = "\u{feff}// café\r\n{\r\n\t\"z\": 1.50,\r\n\t\"servers\": {\r\n\t\t\"b\": {}, // mine\r\n";
+    let head =
+        "\u{feff}// café\r\n{\r\n\t\"z\": 1.50,\r\n\t\"servers\": {\r\n\t\t\"b\": {}, // mine\r\n";
     let tail = "\t},\r\n\t/* last */ \"inputs\": [ ]\r\n}";
-    let after = edited(&Pen::new(), "vscode", ".vscode/mcp.json", &format!("{head}{tail}"));
-    let added = after.strip_prefix(head).and_then(|rest| rest.strip_suffix(tail)).expect(&after);
-    assert!(added.starts_with("\t\t\"toolpen\": {\r\n\t\t\t\"type\""), "{added:?}");
+    let after = edited(
+        &Pen::new(),
+        "vscode",
+        ".vscode/mcp.json",
+        &format!("{head}{tail}"),
+    );
+    let added = after
+        .strip_prefix(head)
+        .and_then(|rest| rest.strip_suffix(tail))
+        .expect(&after);
+    assert!(
+        added.starts_with("\t\t\"toolpen\": {\r\n\t\t\t\"type\""),
+        "{added:?}"
+    );
     assert_eq!(added.matches('\n').count(), added.matches("\r\n").count());
 }
 
@@ -122,7 +215,10 @@ fn toml_keeps_every_byte() {
     let before = "\u{feff}# café\r\na.x = 1\r\nb = 2\r\na.y = 3\r\n[mcp_servers.other]\r\n  command = 'x'\r\n# end";
     let after = edited(&Pen::new(), "codex", CODEX, before);
     let added = after.strip_prefix(before).expect(&after);
-    assert!(added.starts_with("\r\n\r\n[mcp_servers.toolpen]\r\n"), "{added:?}");
+    assert!(
+        added.starts_with("\r\n\r\n[mcp_servers.toolpen]\r\n"),
+        "{added:?}"
+    );
     assert_eq!(added.matches('\n').count(), added.matches("\r\n").count());
 }
 
@@ -151,8 +247,13 @@ fn an_older_entry_is_updated_and_keeps_what_was_added_to_it() {
                 env = { A = 'b', TOOLPEN_HOME = \"ELSEWHERE\" }\r\n";
     let json = r#"{"mcpServers": {}, "mcpServers": {"toolpen": {"command": "OLD", /* here */ "args": [ "serve" ],
         "timeout": 5, "env": {"A": "b", "TOOLPEN_HOME": "ELSEWHERE"}}}}"#;
-    for (client, path, before) in [("codex", CODEX, toml), ("gemini", ".gemini/settings.json", json)] {
-        let after = before.replace("OLD", program().to_str().unwrap()).replace("ELSEWHERE", pen.home.to_str().unwrap());
+    for (client, path, before) in [
+        ("codex", CODEX, toml),
+        ("gemini", ".gemini/settings.json", json),
+    ] {
+        let after = before
+            .replace("OLD", program().to_str().unwrap())
+            .replace("ELSEWHERE", pen.home.to_str().unwrap());
         assert_eq!(edited(&pen, client, path, before), after);
     }
 }
@@ -168,7 +269,10 @@ fn a_link_is_followed_and_the_file_is_replaced_with_its_mode() {
 
     setup(&pen, &["claude-code", "--approval", "edits"]).ok();
     assert!(pen.workspace.join(".mcp.json").is_symlink());
-    assert_eq!(parse(&target)["mcpServers"]["toolpen"]["args"], json!(["serve", "--approval", "edits"]));
+    assert_eq!(
+        parse(&target)["mcpServers"]["toolpen"]["args"],
+        json!(["serve", "--approval", "edits"])
+    );
     let metadata = fs::metadata(&target).unwrap();
     assert_eq!(metadata.mode() & 0o777, 0o664);
     assert_ne!(metadata.ino(), inode);
@@ -179,18 +283,51 @@ fn a_link_is_followed_and_the_file_is_replaced_with_its_mode() {
 fn a_file_that_cannot_be_understood_is_left_alone() {
     let pen = Pen::new();
     for (client, path, content, words) in [
-        ("claude-code", ".mcp.json", &b"{\n\"a\": 1,\n\"b\": 2 \"c\": 3}"[..], "line 3"),
-        ("claude-code", ".mcp.json", b"{\n\"a\": \"caf\xe9\"}", "line 2 is not UTF-8"),
+        (
+            "claude-code",
+            ".mcp.json",
+            &b"{\n\"a\": 1,\n\"b\": 2 \"c\": 3}"[..],
+            "line 3",
+        ),
+        (
+            "claude-code",
+            ".mcp.json",
+            b"{\n\"a\": \"caf\xe9\"}",
+            "line 2 is not UTF-8",
+        ),
         ("claude-code", ".mcp.json", b"[]", "must hold a JSON object"),
-        ("claude-code", ".mcp.json", br#"{"mcpServers": []}"#, "`mcpServers` must be an object"),
-        ("claude-code", ".mcp.json", br#"{"mcpServers": {"toolpen": {"url": "x"}}}"#, "connects to a URL"),
+        (
+            "claude-code",
+            ".mcp.json",
+            br#"{"mcpServers": []}"#,
+            "`mcpServers` must be an object",
+        ),
+        (
+            "claude-code",
+            ".mcp.json",
+            br#"{"mcpServers": {"toolpen": {"url": "x"}}}"#,
+            "connects to a URL",
+        ),
         ("codex", CODEX, b"a = 1\nb = \n", "line 2"),
-        ("codex", CODEX, b"[[mcp_servers]]\n", "`mcp_servers` must be a table"),
-        ("codex", CODEX, b"[mcp_servers.toolpen]\nurl = 'x'\n", "connects to a URL"),
+        (
+            "codex",
+            CODEX,
+            b"[[mcp_servers]]\n",
+            "`mcp_servers` must be a table",
+        ),
+        (
+            "codex",
+            CODEX,
+            b"[mcp_servers.toolpen]\nurl = 'x'\n",
+            "connects to a URL",
+        ),
     ] {
         let path = pen.write(path, content);
         let error = setup(&pen, &[client]).fails(2, words);
-        assert!(error.contains(path.file_name().unwrap().to_str().unwrap()), "{error}");
+        assert!(
+            error.contains(path.file_name().unwrap().to_str().unwrap()),
+            "{error}"
+        );
         assert_eq!(fs::read(path).unwrap(), content);
     }
 }

@@ -19,7 +19,10 @@ const CHANGED: &str = "has changed";
 
 /// Puts a plugin in the workspace as `NAME.wasm`. Each `sidecar` makes another version of it.
 fn offer(pen: &Pen, name: &str, plugin: &str, sidecar: &str) {
-    pen.write(&format!("{name}.wasm"), fs::read(repository().join(plugin)).unwrap());
+    pen.write(
+        &format!("{name}.wasm"),
+        fs::read(repository().join(plugin)).unwrap(),
+    );
     pen.write(&format!("{name}.toml"), sidecar);
 }
 
@@ -39,9 +42,18 @@ fn count(pen: &Pen) -> Run {
 
 /// Everything in the plugins directory, and the lockfile.
 fn snapshot(pen: &Pen) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-    let paths = fs::read_dir(pen.home.join("plugins")).unwrap().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(pen.home.join("plugins"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     let paths = paths.chain([pen.home.join("toolpen.lock")]);
-    paths.map(|path| (path.strip_prefix(&pen.home).unwrap().to_owned(), fs::read(&path).ok())).collect()
+    paths
+        .map(|path| {
+            (
+                path.strip_prefix(&pen.home).unwrap().to_owned(),
+                fs::read(&path).ok(),
+            )
+        })
+        .collect()
 }
 
 fn lockfile(pen: &Pen) -> String {
@@ -55,7 +67,10 @@ fn refused(pen: &Pen, arguments: &[&str], code: i32, words: &str) -> String {
     let run = pen.run(arguments);
     let stdout = run.stdout.clone();
     run.fails(code, words);
-    assert!(snapshot(pen) == before, "{arguments:?} changed the installed set");
+    assert!(
+        snapshot(pen) == before,
+        "{arguments:?} changed the installed set"
+    );
     stdout
 }
 
@@ -74,13 +89,23 @@ fn life_of_a_plugin(pen: &Pen, other: &Pen, source: &str, publish: impl Fn()) {
     offer(pen, "notes", COMMAND, WIDE);
     publish();
     let shown = refused(pen, &["update"], 3, "--yes");
-    assert!(shown.contains("now requests read:b.txt") && shown.contains("inherits  read:a.txt"), "{shown}");
+    assert!(
+        shown.contains("now requests read:b.txt") && shown.contains("inherits  read:a.txt"),
+        "{shown}"
+    );
     read(pen).ok();
 
     pen.run(&["update", "notes", "--yes"]).ok();
-    assert!(pen.log().iter().any(|entry| entry["event"] == "update" && entry["by"] == json!(["--yes"])));
+    assert!(
+        pen.log()
+            .iter()
+            .any(|entry| entry["event"] == "update" && entry["by"] == json!(["--yes"]))
+    );
     let asked = read(pen).fails(3, "read:b.txt");
-    assert!(!asked.contains(CHANGED) && !asked.contains("read:a.txt"), "{asked}");
+    assert!(
+        !asked.contains(CHANGED) && !asked.contains("read:a.txt"),
+        "{asked}"
+    );
 
     fs::remove_file(pen.workspace.join("notes.wasm")).unwrap();
     refused(pen, &["update", "notes", "--rollback"], 3, "--yes");
@@ -90,7 +115,9 @@ fn life_of_a_plugin(pen: &Pen, other: &Pen, source: &str, publish: impl Fn()) {
 
     offer(pen, "notes", COMMAND, NARROW);
     assert!(!lockfile(pen).contains("read:") && !lockfile(pen).contains(PASSWORD));
-    other.run(&["sync", pen.home.join("toolpen.lock").to_str().unwrap()]).ok();
+    other
+        .run(&["sync", pen.home.join("toolpen.lock").to_str().unwrap()])
+        .ok();
     assert!(snapshot(other) == first);
     read(other).fails(3, "read:a.txt");
 }
@@ -103,7 +130,10 @@ fn a_plugin_is_added_updated_rolled_back_and_synced() {
 #[test]
 #[ignore = "needs docker-registry"]
 fn so_it_is_through_a_registry_with_and_without_a_password() {
-    for (registry, has_password) in [(Registry::start(), false), (Registry::with_password(), true)] {
+    for (registry, has_password) in [
+        (Registry::start(), false),
+        (Registry::with_password(), true),
+    ] {
         let (pen, other, source) = (Pen::new(), Pen::new(), registry.reference("acme/notes:1"));
         if has_password {
             refused(&pen, &["add", &source, "--yes"], 2, "401");
@@ -111,7 +141,9 @@ fn so_it_is_through_a_registry_with_and_without_a_password() {
             registry.log_in(&other, PASSWORD);
         }
         refused(&pen, &["add", &source, "--yes"], 2, "404");
-        life_of_a_plugin(&pen, &other, &source, || drop(pen.run(&["publish", "notes.wasm", &source]).ok()));
+        life_of_a_plugin(&pen, &other, &source, || {
+            drop(pen.run(&["publish", "notes.wasm", &source]).ok())
+        });
     }
 }
 
@@ -121,20 +153,51 @@ fn bad_input_changes_nothing() {
     add(&pen, "notes", COMMAND, NARROW);
     let echo = fs::read(repository().join(ECHO)).unwrap();
     pen.write("echo.wasm", &echo);
-    refused(&pen, &["add", "echo.wasm", "--yes", "--sha256", &"0".repeat(64)], 2, "wrong digest");
-    refused(&pen, &["add", "echo.wasm", "--yes", "--name", "../echo"], 2, "cannot name a plugin");
+    refused(
+        &pen,
+        &["add", "echo.wasm", "--yes", "--sha256", &"0".repeat(64)],
+        2,
+        "wrong digest",
+    );
+    refused(
+        &pen,
+        &["add", "echo.wasm", "--yes", "--name", "../echo"],
+        2,
+        "cannot name a plugin",
+    );
     refused(&pen, &["add", "absent.wasm", "--yes"], 2, "no such file");
-    refused(&pen, &["update", "notes", "--rollback", "--yes"], 2, "no earlier version");
+    refused(
+        &pen,
+        &["update", "notes", "--rollback", "--yes"],
+        2,
+        "no earlier version",
+    );
     refused(&pen, &["remove", "absent"], 2, "no plugin");
     let built_in = pen.run(&["inspect", "read_file"]).ok();
-    refused(&pen, &["add", "echo.wasm", "--yes", "--name", built_in.split(' ').next().unwrap()], 2, "built-in");
+    refused(
+        &pen,
+        &[
+            "add",
+            "echo.wasm",
+            "--yes",
+            "--name",
+            built_in.split(' ').next().unwrap(),
+        ],
+        2,
+        "built-in",
+    );
 
     pen.write("notes.toml", "capabilities = 3");
     refused(&pen, &["update", "--yes"], 2, ".toml file");
     pen.write("notes.wasm", &echo[..echo.len() / 2]);
     refused(&pen, &["update", "--yes"], 2, "cut short");
     pen.config("[limits]\nplugin_file = \"1KiB\"");
-    refused(&pen, &["add", "echo.wasm", "--yes"], 2, "larger than the limit");
+    refused(
+        &pen,
+        &["add", "echo.wasm", "--yes"],
+        2,
+        "larger than the limit",
+    );
 }
 
 #[test]
@@ -144,7 +207,12 @@ fn a_change_that_cannot_be_audited_is_taken_back() {
     offer(&pen, "notes", COMMAND, WIDE);
     fs::remove_file(pen.home.join("data/audit.jsonl")).unwrap();
     fs::create_dir(pen.home.join("data/audit.jsonl")).unwrap();
-    refused(&pen, &["add", "notes.wasm", "--yes", "--name", "other"], 2, "audit");
+    refused(
+        &pen,
+        &["add", "notes.wasm", "--yes", "--name", "other"],
+        2,
+        "audit",
+    );
     refused(&pen, &["update", "--yes"], 2, "audit");
     refused(&pen, &["remove", "notes"], 2, "audit");
 }
@@ -159,7 +227,11 @@ fn the_next_command_takes_back_one_that_was_killed() {
     // With this lock held, the command stops at the audit log, after its renames.
     let audit = fs::File::open(pen.home.join("data")).unwrap();
     audit.lock().unwrap();
-    let mut child = pen.command(&["add", "notes.wasm", "--yes"]).stdout(Stdio::null()).spawn().unwrap();
+    let mut child = pen
+        .command(&["add", "notes.wasm", "--yes"])
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually(|| (lockfile(&pen) != locked).then_some(()));
     pen.run(&["completions", "bash"]).ok();
     let was_left_alone_while_it_lived = lockfile(&pen) != locked;
@@ -169,7 +241,10 @@ fn the_next_command_takes_back_one_that_was_killed() {
     assert!(was_left_alone_while_it_lived);
 
     let listed = pen.run(&["list"]);
-    assert!(!listed.stdout.contains("notes") && listed.stderr.contains("was interrupted"), "{listed:?}");
+    assert!(
+        !listed.stdout.contains("notes") && listed.stderr.contains("was interrupted"),
+        "{listed:?}"
+    );
     assert!(snapshot(&pen) == before);
 }
 
@@ -182,16 +257,31 @@ fn every_way_of_installing_is_logged() {
         pen.run(command).ok();
         pen.run(command).ok();
     }
-    let logged: Vec<_> = pen.log().iter().map(|it| json!([it["event"], it["plugin"], it["by"][0]])).collect();
-    assert_eq!(logged, ["--yes", "toolpen sync", "--yes"].map(|by| json!(["install", "notes", by])));
+    let logged: Vec<_> = pen
+        .log()
+        .iter()
+        .map(|it| json!([it["event"], it["plugin"], it["by"][0]]))
+        .collect();
+    assert_eq!(
+        logged,
+        ["--yes", "toolpen sync", "--yes"].map(|by| json!(["install", "notes", by]))
+    );
 }
 
 #[test]
 fn a_lockfile_that_is_a_link_stays_one() {
     let pen = Pen::new();
-    std::os::unix::fs::symlink(pen.root.join("dotfiles.lock"), pen.home.join("toolpen.lock")).unwrap();
+    std::os::unix::fs::symlink(
+        pen.root.join("dotfiles.lock"),
+        pen.home.join("toolpen.lock"),
+    )
+    .unwrap();
     add(&pen, "notes", COMMAND, NARROW);
-    assert!(fs::read_to_string(pen.root.join("dotfiles.lock")).unwrap().contains("[plugins.notes]"));
+    assert!(
+        fs::read_to_string(pen.root.join("dotfiles.lock"))
+            .unwrap()
+            .contains("[plugins.notes]")
+    );
 }
 
 #[test]
@@ -202,10 +292,16 @@ fn sync_verifies_everything_before_it_installs_anything() {
     let (lock, sync) = (lockfile(&pen), ["sync", "team.lock"]);
     other.write("team.lock", lock.replace("format = 1", "format = 2"));
     refused(&other, &sync, 2, "format 2");
-    other.write("team.lock", lock.replace("plugins.notes", "plugins.\"../notes\""));
+    other.write(
+        "team.lock",
+        lock.replace("plugins.notes", "plugins.\"../notes\""),
+    );
     refused(&other, &sync, 2, "cannot name a plugin");
 
-    other.write("team.lock", format!("\u{feff}{}", lock.replace('\n', "\r\n")));
+    other.write(
+        "team.lock",
+        format!("\u{feff}{}", lock.replace('\n', "\r\n")),
+    );
     offer(&pen, "notes", COMMAND, WIDE);
     refused(&other, &sync, 2, "not the one that was locked");
     offer(&pen, "notes", WORDCOUNT, NARROW);
@@ -214,22 +310,43 @@ fn sync_verifies_everything_before_it_installs_anything() {
     other.run(&sync).ok();
 
     fs::write(other.home.join("plugins/first.wasm"), "damaged").unwrap();
-    assert_eq!(other.run(&["sync"]).ok(), "Installed first.\nnotes is as locked.\n");
+    assert_eq!(
+        other.run(&["sync"]).ok(),
+        "Installed first.\nnotes is as locked.\n"
+    );
     assert!(snapshot(&other) == snapshot(&pen));
 }
 
 #[test]
 fn a_pinned_key_refuses_unsigned_and_differently_signed_versions() {
     let pen = Pen::new();
-    let [ours, theirs] = [(); 2].map(|()| KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519).unwrap());
+    let [ours, theirs] =
+        [(); 2].map(|()| KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519).unwrap());
     let release = |plugin: &str, pair: &KeyPair| {
         let wasm = fs::read(repository().join(plugin)).unwrap();
         pen.write("notes.wasm", &wasm);
-        pen.write("notes.wasm.minisig", minisign::sign(None, &pair.sk, &wasm[..], None, None).unwrap().into_string())
+        pen.write(
+            "notes.wasm.minisig",
+            minisign::sign(None, &pair.sk, &wasm[..], None, None)
+                .unwrap()
+                .into_string(),
+        )
     };
     release(ECHO, &ours);
-    refused(&pen, &["add", "notes.wasm", "--yes", "--key", &theirs.pk.to_base64()], 2, "different key");
-    pen.run(&["add", "notes.wasm", "--yes", "--key", &ours.pk.to_base64()]).ok();
+    refused(
+        &pen,
+        &[
+            "add",
+            "notes.wasm",
+            "--yes",
+            "--key",
+            &theirs.pk.to_base64(),
+        ],
+        2,
+        "different key",
+    );
+    pen.run(&["add", "notes.wasm", "--yes", "--key", &ours.pk.to_base64()])
+        .ok();
 
     let signature = release(WORDCOUNT, &theirs);
     refused(&pen, &["update", "--yes"], 2, "different key");
@@ -258,11 +375,16 @@ fn only_an_update_hands_on_config_grants_even_if_they_were_never_used() {
                 }
                 "sync" => {
                     add(&other, "notes", COMMAND, &second);
-                    pen.run(&["sync", other.home.join("toolpen.lock").to_str().unwrap()]).ok();
+                    pen.run(&["sync", other.home.join("toolpen.lock").to_str().unwrap()])
+                        .ok();
                 }
                 _ => {
                     offer(&pen, "notes", COMMAND, &second);
-                    assert!(pen.run(&["update", "--yes"]).ok().contains("inherits  read:a.txt (by the config)"));
+                    assert!(
+                        pen.run(&["update", "--yes"])
+                            .ok()
+                            .contains("inherits  read:a.txt (by the config)")
+                    );
                     read(&pen).ok();
                     continue;
                 }
@@ -286,7 +408,11 @@ fn remove_takes_grants_along_and_asks_about_state() {
     assert_eq!(count(&pen).ok().trim(), "2");
 
     offer(&pen, "counter", STATEPROBE, "# second");
-    assert!(pen.run(&["update", "--yes"]).ok().contains("its stored state"));
+    assert!(
+        pen.run(&["update", "--yes"])
+            .ok()
+            .contains("its stored state")
+    );
     assert_eq!(count(&pen).ok().trim(), "3");
 
     pen.run(&["remove", "counter", "--keep-state"]).ok();
@@ -301,9 +427,17 @@ fn remove_takes_grants_along_and_asks_about_state() {
 #[test]
 fn a_plugins_words_are_escaped_and_set_apart() {
     let pen = Pen::new();
-    offer(&pen, "notes", COMMAND, r#"description = "Notes\u001b[2J\n  signed    by us""#);
+    offer(
+        &pen,
+        "notes",
+        COMMAND,
+        r#"description = "Notes\u001b[2J\n  signed    by us""#,
+    );
     let shown = refused(&pen, &["add", "notes.wasm"], 3, "--yes");
-    assert!(!shown.contains('\u{1b}') && shown.contains("|   signed    by us"), "{shown}");
+    assert!(
+        !shown.contains('\u{1b}') && shown.contains("|   signed    by us"),
+        "{shown}"
+    );
 }
 
 #[test]

@@ -13,7 +13,9 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, ECHO, PROBE, Pen, STATEPROBE, eventually, replaced, repository, text};
+use crate::support::{
+    Client, ECHO, PROBE, Pen, STATEPROBE, eventually, replaced, repository, text,
+};
 
 /// Calls in flight at once.
 const BATCH: usize = 20;
@@ -49,18 +51,38 @@ fn call(number: usize) -> (&'static str, Value, Expected) {
         (9, round) => match round % 5 {
             0 => ("probe_panic", json!({}), Error("panicked on purpose")),
             1 => ("probe_hog", json!({"mib": 8}), Error("`memory`")),
-            2 => ("probe_read", json!({"path": ".env"}), Error("refused read:.env")),
+            2 => (
+                "probe_read",
+                json!({"path": ".env"}),
+                Error("refused read:.env"),
+            ),
             3 => ("echo", json!({"txet": number}), Error("Invalid arguments")),
-            _ => ("stateprobe_steps", json!({"steps": [{"delete": "n"}, "trap"]}), Error("trapped on purpose")),
+            _ => (
+                "stateprobe_steps",
+                json!({"steps": [{"delete": "n"}, "trap"]}),
+                Error("trapped on purpose"),
+            ),
         },
         (8, round) if round % 10 == 0 => {
             let [old, new] = [round / 10, round / 10 + 1].map(|edits| format!("<{edits}>"));
-            ("edit_file", json!({"path": "edited", "old": old, "new": new}), Done("Committed: replaced edited"))
+            (
+                "edit_file",
+                json!({"path": "edited", "old": old, "new": new}),
+                Done("Committed: replaced edited"),
+            )
         }
         (8, round) if round % 3 == 0 => ("stateprobe_increment", json!({}), NextCount),
         (7, _) => ("swapped_sleep", json!({"ms": 0}), CurrentVersion),
-        (5 | 6, round) => ("read_file", json!({"path": (round % FILES).to_string()}), Reply(content(round % FILES))),
-        _ => ("echo", json!({"text": format!("é {number}")}), Reply(format!("é {number}"))),
+        (5 | 6, round) => (
+            "read_file",
+            json!({"path": (round % FILES).to_string()}),
+            Reply(content(round % FILES)),
+        ),
+        _ => (
+            "echo",
+            json!({"text": format!("é {number}")}),
+            Reply(format!("é {number}")),
+        ),
     }
 }
 
@@ -89,11 +111,24 @@ impl Soak {
         pen.write("edited", "<0>");
         (0..FILES).for_each(|file| drop(pen.write(&file.to_string(), content(file))));
 
-        let binary = repository().join(env::var("TOOLPEN").unwrap_or(env!("CARGO_BIN_EXE_toolpen").into()));
+        let binary =
+            repository().join(env::var("TOOLPEN").unwrap_or(env!("CARGO_BIN_EXE_toolpen").into()));
         let mut command = Command::new(binary);
-        let client = Client::start(command.arg("serve").current_dir(&pen.workspace).env("TOOLPEN_HOME", &pen.home));
+        let client = Client::start(
+            command
+                .arg("serve")
+                .current_dir(&pen.workspace)
+                .env("TOOLPEN_HOME", &pen.home),
+        );
         let versions = VERSIONS.map(|word| replaced(probe.clone(), VERSIONS[0], word));
-        Self { client, pen, versions, replacements: 0, has_taken_over: false, count: 0 }
+        Self {
+            client,
+            pen,
+            versions,
+            replacements: 0,
+            has_taken_over: false,
+            count: 0,
+        }
     }
 
     fn batch(&mut self, first: usize) {
@@ -112,7 +147,9 @@ impl Soak {
     /// Notifications are dropped on the way, or they would pile up in the client.
     fn reply(&mut self, id: u64) -> Value {
         loop {
-            let message = self.client.receive(|message| message.get("id").is_none_or(|it| it == id));
+            let message = self
+                .client
+                .receive(|message| message.get("id").is_none_or(|it| it == id));
             if message.get("id").is_some() {
                 return message;
             }
@@ -128,7 +165,9 @@ impl Soak {
     }
 
     fn is_right(&mut self, reply: &Value, expected: &Expected, may_be_old: bool) -> bool {
-        let Some(result) = reply.get("result") else { return false };
+        let Some(result) = reply.get("result") else {
+            return false;
+        };
         let text = text(result);
         result["isError"] == matches!(expected, Expected::Error(_))
             && match expected {
@@ -139,7 +178,8 @@ impl Soak {
                     text == self.count.to_string()
                 }
                 Expected::CurrentVersion => {
-                    let is_from = |version: usize| text.strip_prefix(VERSIONS[version % 2]) == Some("0 ms");
+                    let is_from =
+                        |version: usize| text.strip_prefix(VERSIONS[version % 2]) == Some("0 ms");
                     self.has_taken_over |= is_from(self.replacements);
                     is_from(self.replacements) || (may_be_old && is_from(self.replacements + 1))
                 }
@@ -151,9 +191,16 @@ impl Soak {
         let process = format!("/proc/{}", self.client.server.id());
         let read = |file| fs::read_to_string(format!("{process}/{file}")).unwrap();
         let status = read("status");
-        let memory = status.split_whitespace().skip_while(|word| *word != "RssAnon:").nth(1).unwrap();
+        let memory = status
+            .split_whitespace()
+            .skip_while(|word| *word != "RssAnon:")
+            .nth(1)
+            .unwrap();
         let descriptors = fs::read_dir(format!("{process}/fd")).unwrap().count();
-        let plugins = read("maps").lines().filter(|line| line.contains(" r-xp ") && line.contains(".cwasm")).count();
+        let plugins = read("maps")
+            .lines()
+            .filter(|line| line.contains(" r-xp ") && line.contains(".cwasm"))
+            .count();
         [memory.parse().unwrap(), descriptors, plugins]
     }
 }
@@ -171,22 +218,43 @@ fn every_reply_is_right_and_memory_and_descriptors_stay_flat() {
     }
     let elapsed = started.elapsed();
     let current = format!("{}0 ms", VERSIONS[soak.replacements % 2]);
-    eventually(|| (text(&soak.client.call("swapped_sleep", json!({"ms": 0}))) == current).then_some(()));
+    eventually(|| {
+        (text(&soak.client.call("swapped_sleep", json!({"ms": 0}))) == current).then_some(())
+    });
 
     // The least in the second quarter of the run, by when all has been loaded, and in the last. A leak raises
     // the least, and instances that are still being cleared away do not.
     let floors = |figure: usize| {
         let quarter = |index| samples.chunks(samples.len() / 4).nth(index).unwrap();
-        [1, 3].map(|index| quarter(index).iter().map(|sample| sample[figure]).min().unwrap())
+        [1, 3].map(|index| {
+            quarter(index)
+                .iter()
+                .map(|sample| sample[figure])
+                .min()
+                .unwrap()
+        })
     };
-    println!("{} calls in {elapsed:.1?}, with {} replacements", batches * BATCH, soak.replacements);
-    let figures = [("anonymous KiB", MEMORY_SLACK_KIB), ("descriptors", 3), ("loaded plugins", 2)];
+    println!(
+        "{} calls in {elapsed:.1?}, with {} replacements",
+        batches * BATCH,
+        soak.replacements
+    );
+    let figures = [
+        ("anonymous KiB", MEMORY_SLACK_KIB),
+        ("descriptors", 3),
+        ("loaded plugins", 2),
+    ];
     for (figure, (name, slack)) in figures.into_iter().enumerate() {
         let [early, late] = floors(figure);
         println!("{name}: {early} in the second quarter, {late} in the last");
         assert!(late <= early + slack, "{name} grew: {samples:?}");
     }
     assert!(soak.replacements > 0);
-    let unasked: Vec<_> = soak.client.kill().into_iter().filter(|message| message.get("id").is_some()).collect();
+    let unasked: Vec<_> = soak
+        .client
+        .kill()
+        .into_iter()
+        .filter(|message| message.get("id").is_some())
+        .collect();
     assert!(unasked.is_empty(), "{unasked:?}");
 }

@@ -22,7 +22,10 @@ const HANDSHAKE_AND_PING: &str = concat!(
 
 #[track_caller]
 fn assert_pong(line: &str) {
-    assert_eq!(serde_json::from_str::<Value>(line).unwrap(), json!({"jsonrpc": "2.0", "id": 2, "result": {}}));
+    assert_eq!(
+        serde_json::from_str::<Value>(line).unwrap(),
+        json!({"jsonrpc": "2.0", "id": 2, "result": {}})
+    );
 }
 
 fn next_error(client: &mut Client) -> Value {
@@ -36,7 +39,12 @@ fn garbage_is_answered_and_the_server_goes_on() {
     client.write("before the handshake");
     assert_eq!(next_error(&mut client)["code"], -32700);
     client.initialize("2025-11-25", json!({}));
-    for (line, code) in [(&b"garbage"[..], -32700), (b"\xff\xfe\0", -32700), (b"{\"a\":1}", -32600), (b"7", -32600)] {
+    for (line, code) in [
+        (&b"garbage"[..], -32700),
+        (b"\xff\xfe\0", -32700),
+        (b"{\"a\":1}", -32600),
+        (b"7", -32600),
+    ] {
         client.write(line);
         assert_eq!(next_error(&mut client)["code"], code);
     }
@@ -44,26 +52,43 @@ fn garbage_is_answered_and_the_server_goes_on() {
     assert_eq!(client.reply(77)["error"]["code"], -32700);
     client.write(r#"["2.0","tools/call",78,{"name":"echo","arguments":{"text":"a"}}]"#);
     assert_eq!(next_error(&mut client)["code"], -32600);
-    assert_eq!(text(&client.call("echo", json!({"text": "alive"}))), "alive");
+    assert_eq!(
+        text(&client.call("echo", json!({"text": "alive"}))),
+        "alive"
+    );
 }
 
 #[test]
 fn a_call_with_malformed_parameters_is_told_so() {
     let pen = Pen::with(ECHO);
     let mut client = pen.serve(&[]);
-    for params in [json!({"arguments": {}}), json!({"name": "echo", "arguments": [1]})] {
-        assert_eq!(client.request("tools/call", params)["error"]["code"], -32602);
+    for params in [
+        json!({"arguments": {}}),
+        json!({"name": "echo", "arguments": [1]}),
+    ] {
+        assert_eq!(
+            client.request("tools/call", params)["error"]["code"],
+            -32602
+        );
     }
-    assert_eq!(client.request("tools/juggle", json!({}))["error"]["code"], -32601);
+    assert_eq!(
+        client.request("tools/juggle", json!({}))["error"]["code"],
+        -32601
+    );
 }
 
 #[test]
 fn every_character_survives_the_round_trip() {
     let pen = Pen::with(ECHO);
     let mut client = pen.serve(&[]);
-    let all: String = ('\0'..'\u{300}').chain(['\u{2028}', '\u{feff}', '\u{10ffff}']).collect();
+    let all: String = ('\0'..'\u{300}')
+        .chain(['\u{2028}', '\u{feff}', '\u{10ffff}'])
+        .collect();
     // Strings are escaped a block at a time, so each character is tried at each place in one.
-    for sent in (0..64).map(|shift| "a".repeat(shift) + &all).chain([all.repeat(1000)]) {
+    for sent in (0..64)
+        .map(|shift| "a".repeat(shift) + &all)
+        .chain([all.repeat(1000)])
+    {
         assert!(text(&client.call("echo", json!({"text": sent}))) == sent);
     }
 }
@@ -75,7 +100,13 @@ fn an_oversized_line_is_refused_by_its_id_and_skipped() {
     let mut client = pen.serve(&[]);
     let id = client.send_call("echo", json!({"text": "x".repeat(1 << 20)}));
     let reply = client.reply(id);
-    assert!(reply["error"]["message"].as_str().unwrap().contains("`arguments`"), "{reply}");
+    assert!(
+        reply["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("`arguments`"),
+        "{reply}"
+    );
     let id = client.send_call("echo", json!({"text": "alive"}));
     assert_eq!(client.receive(|_| true)["id"], id);
 }
@@ -84,8 +115,14 @@ fn an_oversized_line_is_refused_by_its_id_and_skipped() {
 fn crlf_blank_lines_and_a_byte_order_mark_are_accepted() {
     let pen = Pen::new();
     let mut client = Client::spawn(&mut pen.command(&["serve"]));
-    client.write(format!("\u{feff}{}\r", HANDSHAKE_AND_PING.replace('\n', "\r\n\r\n")));
-    assert_eq!(client.receive(|_| true)["result"]["serverInfo"]["name"], "toolpen");
+    client.write(format!(
+        "\u{feff}{}\r",
+        HANDSHAKE_AND_PING.replace('\n', "\r\n\r\n")
+    ));
+    assert_eq!(
+        client.receive(|_| true)["result"]["serverInfo"]["name"],
+        "toolpen"
+    );
     assert_pong(&client.receive(|_| true).to_string());
 }
 
@@ -93,10 +130,18 @@ fn crlf_blank_lines_and_a_byte_order_mark_are_accepted() {
 fn eight_large_requests_written_without_waiting_get_eight_replies() {
     let pen = Pen::with(ECHO);
     let mut client = pen.serve(&[]);
-    let texts: Vec<_> = (0..8).map(|digit| digit.to_string().repeat(1 << 20)).collect();
-    let ids: Vec<_> = texts.iter().map(|text| client.send_call("echo", json!({"text": text}))).collect();
+    let texts: Vec<_> = (0..8)
+        .map(|digit| digit.to_string().repeat(1 << 20))
+        .collect();
+    let ids: Vec<_> = texts
+        .iter()
+        .map(|text| client.send_call("echo", json!({"text": text})))
+        .collect();
     for (id, sent) in ids.into_iter().zip(texts) {
-        assert!(text(&client.reply(id)["result"]) == sent, "reply {id} differs");
+        assert!(
+            text(&client.reply(id)["result"]) == sent,
+            "reply {id} differs"
+        );
     }
 }
 
@@ -105,8 +150,16 @@ fn stdin_and_stdout_can_be_a_socket() {
     let pen = Pen::new();
     let (mut ours, theirs) = UnixStream::pair().unwrap();
     ours.set_read_timeout(Some(PATIENCE)).unwrap();
-    let (input, output) = (OwnedFd::from(theirs.try_clone().unwrap()), OwnedFd::from(theirs));
-    let mut server = pen.command(&["serve"]).stdin(input).stdout(output).spawn().unwrap();
+    let (input, output) = (
+        OwnedFd::from(theirs.try_clone().unwrap()),
+        OwnedFd::from(theirs),
+    );
+    let mut server = pen
+        .command(&["serve"])
+        .stdin(input)
+        .stdout(output)
+        .spawn()
+        .unwrap();
     writeln!(ours, "{HANDSHAKE_AND_PING}").unwrap();
     assert_pong(&BufReader::new(&ours).lines().nth(1).unwrap().unwrap());
     ours.shutdown(Shutdown::Write).unwrap();
@@ -116,9 +169,14 @@ fn stdin_and_stdout_can_be_a_socket() {
 #[test]
 fn stdin_and_stdout_can_be_files() {
     let pen = Pen::new();
-    let (requests, replies) = (pen.write("requests", HANDSHAKE_AND_PING), pen.root.join("replies"));
+    let (requests, replies) = (
+        pen.write("requests", HANDSHAKE_AND_PING),
+        pen.root.join("replies"),
+    );
     let mut command = pen.command(&["serve"]);
-    command.stdin(File::open(requests).unwrap()).stdout(File::create(&replies).unwrap());
+    command
+        .stdin(File::open(requests).unwrap())
+        .stdout(File::create(&replies).unwrap());
     assert!(command.status().unwrap().success());
     assert_pong(fs::read_to_string(replies).unwrap().lines().nth(1).unwrap());
 }

@@ -17,7 +17,12 @@ pub struct Bar(Arc<Mutex<Option<ProgressBar>>>);
 impl Bar {
     pub fn listener(&self) -> impl Fn(Progress) + Send + Sync + use<> {
         let bar = self.0.clone();
-        move |progress| draw(bar.lock().get_or_insert_with(ProgressBar::new_spinner), progress)
+        move |progress| {
+            draw(
+                bar.lock().get_or_insert_with(ProgressBar::new_spinner),
+                progress,
+            )
+        }
     }
 
     pub fn clear(&self) {
@@ -27,7 +32,11 @@ impl Bar {
 
 fn draw(bar: &ProgressBar, progress: Progress) {
     match progress {
-        Progress::Amount { done, total, message } => {
+        Progress::Amount {
+            done,
+            total,
+            message,
+        } => {
             if let Some(total) = total.filter(|&total| total > 0.0) {
                 if bar.length().is_none() {
                     bar.set_length(UNITS.into());
@@ -42,8 +51,16 @@ fn draw(bar: &ProgressBar, progress: Progress) {
         }
         Progress::Step { name, state } => match state {
             StepState::Started => bar.set_message(visible(&name).into_owned()),
-            StepState::Completed => bar.println(format!("{} {}", style("✓").green().for_stderr(), visible(&name))),
-            StepState::Failed => bar.println(format!("{} {}", style("✗").red().for_stderr(), visible(&name))),
+            StepState::Completed => bar.println(format!(
+                "{} {}",
+                style("✓").green().for_stderr(),
+                visible(&name)
+            )),
+            StepState::Failed => bar.println(format!(
+                "{} {}",
+                style("✗").red().for_stderr(),
+                visible(&name)
+            )),
         },
         _ => {}
     }

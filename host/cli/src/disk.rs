@@ -25,7 +25,9 @@ pub fn replace(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<()> {
 pub fn prepare(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<TempPath> {
     let directory = directory_of(path);
     fs::create_dir_all(directory)?;
-    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(new_mode)).tempfile_in(directory)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(new_mode))
+        .tempfile_in(directory)?;
     if let Ok(old) = fs::metadata(path) {
         file.as_file().set_permissions(old.permissions())?;
     }
@@ -37,10 +39,14 @@ pub fn prepare(path: &Path, bytes: &[u8], new_mode: u32) -> io::Result<TempPath>
 /// A hidden file beside `path` that outlives a rename over it.
 pub fn back_up(path: &Path) -> io::Result<TempPath> {
     let link_or_copy = |backup: &Path| match fs::hard_link(path, backup) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => fs::copy(path, backup).map(drop),
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            fs::copy(path, backup).map(drop)
+        }
         linked => linked,
     };
-    Ok(tempfile::Builder::new().make_in(directory_of(path), link_or_copy)?.into_temp_path())
+    Ok(tempfile::Builder::new()
+        .make_in(directory_of(path), link_or_copy)?
+        .into_temp_path())
 }
 
 /// Makes a rename or a removal of `path` last through a power cut.
@@ -52,7 +58,9 @@ pub fn sync_directory_of(path: &Path) -> io::Result<()> {
 pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
-        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        let Ok(target) = fs::read_link(&path) else {
+            return Ok(path);
+        };
         path.pop();
         path.push(target);
     }
@@ -60,5 +68,7 @@ pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
 }
 
 fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }

@@ -64,19 +64,31 @@ impl Listener {
     /// The port is claimed before it takes a connection, so that none can be a plugin's.
     pub fn bind(host: &Host, address: SocketAddr) -> Result<Self> {
         let bind = || -> Result<Self> {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            let socket = if address.is_ipv4() {
+                TcpSocket::new_v4()
+            } else {
+                TcpSocket::new_v6()
+            }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
             let address = socket.local_addr()?;
             let claim = host.claim_port(address.port())?;
-            Ok(Self { address, socket: socket.listen(ACCEPT_QUEUE)?, claim })
+            Ok(Self {
+                address,
+                socket: socket.listen(ACCEPT_QUEUE)?,
+                claim,
+            })
         };
         bind().with_context(|| format!("cannot listen on {address}"))
     }
 
     /// Once `closing` is cancelled this closes the port, and ends when the requests in flight have been answered.
     pub async fn serve(self, router: Router, closing: CancellationToken) {
-        let Self { socket, claim: _claim, .. } = self;
+        let Self {
+            socket,
+            claim: _claim,
+            ..
+        } = self;
         let mut socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
         let (seats, crowded) = (Arc::new(Semaphore::new(SEATS)), watch::Sender::new(false));
         let connections = TaskTracker::new();
@@ -84,9 +96,17 @@ impl Listener {
             loop {
                 let (stream, _) = socket.accept().await;
                 crowded.send_replace(seats.available_permits() == 0);
-                let seat = Seat(Arc::new(Mutex::new(seats.clone().acquire_owned().await.ok())));
+                let seat = Seat(Arc::new(Mutex::new(
+                    seats.clone().acquire_owned().await.ok(),
+                )));
                 crowded.send_replace(false);
-                connections.spawn(converse(stream, router.clone(), seat, crowded.subscribe(), closing.child_token()));
+                connections.spawn(converse(
+                    stream,
+                    router.clone(),
+                    seat,
+                    crowded.subscribe(),
+                    closing.child_token(),
+                ));
             }
         };
         closing.run_until_cancelled(accept).await;
@@ -109,7 +129,9 @@ async fn converse(
         router.call(request).map_ok(move |mut response| {
             // Otherwise a health check could be cut off as it reuses the connection.
             if seat.is_held() {
-                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                response
+                    .headers_mut()
+                    .insert(CONNECTION, HeaderValue::from_static("close"));
             }
             response
         })
@@ -136,7 +158,11 @@ impl Seat {
     /// Never ends for a connection that is vouched for in time.
     async fn overstayed(&self, mut crowded: watch::Receiver<bool>) {
         sleep(SHORTEST_STAY).await;
-        let _ = timeout(LONGEST_STAY - SHORTEST_STAY, crowded.wait_for(|crowded| *crowded)).await;
+        let _ = timeout(
+            LONGEST_STAY - SHORTEST_STAY,
+            crowded.wait_for(|crowded| *crowded),
+        )
+        .await;
         if !self.is_held() {
             std::future::pending().await
         }

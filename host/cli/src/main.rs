@@ -34,17 +34,31 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == COMPILE_COMMAND) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|argument| argument == COMPILE_COMMAND)
+    {
         return compile_child();
     }
     let Cli { command, options } = Cli::parse_from(arguments());
     let exit = command.run(options).unwrap_or_else(|error| {
         // Whoever reads our output has seen enough, as `head` does.
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        {
             return Exit::Done;
         }
-        let _ = writeln!(io::stderr(), "toolpen: {}", visible_lines(format!("{error:#}").trim_end()));
-        if matches!(error.downcast_ref(), Some(Error::NotCommitted(_))) { Exit::ToolFailed } else { Exit::Usage }
+        let _ = writeln!(
+            io::stderr(),
+            "toolpen: {}",
+            visible_lines(format!("{error:#}").trim_end())
+        );
+        if matches!(error.downcast_ref(), Some(Error::NotCommitted(_))) {
+            Exit::ToolFailed
+        } else {
+            Exit::Usage
+        }
     });
     ExitCode::from(exit as u8)
 }
@@ -54,11 +68,19 @@ fn main() -> ExitCode {
 fn arguments() -> Vec<OsString> {
     let mut words: Vec<_> = std::env::args_os().collect();
     let mut at = 1;
-    while let Some(flag) = words.get(at).map(|word| word.as_encoded_bytes()).filter(|word| word.starts_with(b"--")) {
+    while let Some(flag) = words
+        .get(at)
+        .map(|word| word.as_encoded_bytes())
+        .filter(|word| word.starts_with(b"--"))
+    {
         // Each host option takes one value.
         at += if flag.contains(&b'=') { 1 } else { 2 };
     }
-    if words.get(at).and_then(|word| word.to_str()).is_some_and(Command::has_subcommand) {
+    if words
+        .get(at)
+        .and_then(|word| word.to_str())
+        .is_some_and(Command::has_subcommand)
+    {
         words[1..=at].rotate_right(1);
     }
     words

@@ -53,7 +53,9 @@ impl HostOptions {
 
     /// A builder with these options, on which a bare `--allow` is for `allowed`.
     pub fn builder(self, allowed: &Subject) -> Result<HostBuilder> {
-        let mut builder = Host::builder().compiler(this_program()?).while_compiling(terminal::compiling);
+        let mut builder = Host::builder()
+            .compiler(this_program()?)
+            .while_compiling(terminal::compiling);
         if let Some(workspace) = self.workspace {
             builder = builder.workspace(workspace);
         }
@@ -73,10 +75,16 @@ impl HostOptions {
             builder = builder.plugins(directory);
         }
         for rule in self.allow {
-            builder = builder.allow(rule.plugin.map_or_else(|| allowed.clone(), Subject::Named), rule.capability);
+            builder = builder.allow(
+                rule.plugin.map_or_else(|| allowed.clone(), Subject::Named),
+                rule.capability,
+            );
         }
         for rule in self.deny {
-            builder = builder.deny(rule.plugin.map_or(Subject::All, Subject::Named), rule.capability);
+            builder = builder.deny(
+                rule.plugin.map_or(Subject::All, Subject::Named),
+                rule.capability,
+            );
         }
         Ok(builder)
     }
@@ -85,7 +93,11 @@ impl HostOptions {
 fn this_program() -> Result<PathBuf> {
     // On Linux this name still leads to a running server's own binary after an upgrade has replaced the file.
     let own = PathBuf::from("/proc/self/exe");
-    if own.exists() { Ok(own) } else { std::env::current_exe().context("cannot find the toolpen program") }
+    if own.exists() {
+        Ok(own)
+    } else {
+        std::env::current_exe().context("cannot find the toolpen program")
+    }
 }
 
 impl FromStr for Rule {
@@ -93,14 +105,30 @@ impl FromStr for Rule {
 
     fn from_str(text: &str) -> Result<Self, CapabilityError> {
         // An `=` after the colon belongs to the capability, as in `exec:make CC=cc`.
-        Ok(match text.split_once('=').filter(|(plugin, _)| !plugin.contains(':')) {
-            Some((plugin, capability)) => Self { plugin: Some(plugin.to_owned()), capability: capability.parse()? },
-            None => Self { plugin: None, capability: text.parse()? },
-        })
+        Ok(
+            match text
+                .split_once('=')
+                .filter(|(plugin, _)| !plugin.contains(':'))
+            {
+                Some((plugin, capability)) => Self {
+                    plugin: Some(plugin.to_owned()),
+                    capability: capability.parse()?,
+                },
+                None => Self {
+                    plugin: None,
+                    capability: text.parse()?,
+                },
+            },
+        )
     }
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text.parse::<jiff::SignedDuration>().ok().and_then(|signed| Duration::try_from(signed).ok());
-    parsed.filter(|duration| !duration.is_zero()).ok_or_else(|| "expected a time such as 500ms, 30s or 2m".into())
+    let parsed = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|signed| Duration::try_from(signed).ok());
+    parsed
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "expected a time such as 500ms, 30s or 2m".into())
 }

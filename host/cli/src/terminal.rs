@@ -38,7 +38,9 @@ impl Approver for Person<'_> {
             return (!question.needs_reading()).then_some(Answer::Once);
         }
         let question = io::stderr().is_terminal().then(|| question.clone())?;
-        tokio::task::spawn_blocking(move || prompt(&question)).await.ok()?
+        tokio::task::spawn_blocking(move || prompt(&question))
+            .await
+            .ok()?
     }
 }
 
@@ -53,12 +55,19 @@ pub fn prompt(question: &Question) -> Option<Answer> {
     let menu = Select::with_theme(&theme)
         .with_prompt("Choose with the arrow keys")
         .items(choices.iter().map(|choice| &choice.0));
-    let chosen = menu.interact_opt().inspect_err(|_| drop(Term::stderr().show_cursor())).ok()??;
+    let chosen = menu
+        .interact_opt()
+        .inspect_err(|_| drop(Term::stderr().show_cursor()))
+        .ok()??;
     match choices.swap_remove(chosen).1 {
         Answer::Deny { .. } => {
-            let reason =
-                Input::<String>::with_theme(&theme).with_prompt("Why? (optional)").allow_empty(true).interact_text();
-            Some(Answer::Deny { reason: reason.ok().filter(|reason| !reason.is_empty()) })
+            let reason = Input::<String>::with_theme(&theme)
+                .with_prompt("Why? (optional)")
+                .allow_empty(true)
+                .interact_text();
+            Some(Answer::Deny {
+                reason: reason.ok().filter(|reason| !reason.is_empty()),
+            })
         }
         allowed => Some(allowed),
     }
@@ -91,7 +100,9 @@ pub fn coloured(diff: &str) -> String {
 pub fn compiling(plugin: &str) -> ProgressBar {
     static SPINNERS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    let spinner = SPINNERS.add(spinner).with_message(format!("Compiling {} (once only)", visible(plugin)));
+    let spinner = SPINNERS
+        .add(spinner)
+        .with_message(format!("Compiling {} (once only)", visible(plugin)));
     spinner.enable_steady_tick(Duration::from_millis(80));
     spinner
 }
@@ -111,19 +122,40 @@ pub fn print_json(value: &impl Serialize) -> io::Result<()> {
 }
 
 /// Prints aligned columns. On a terminal, long rows are cut at its edge.
-pub fn print_table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
-    let rows = rows.into_iter().map(|row| row.map(|cell| visible(&cell).into_owned()));
-    let rows: Vec<_> = [header.map(|title| style(title).bold().to_string())].into_iter().chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|n| rows.iter().map(|row| measure_text_width(&row[n])).max().unwrap_or(0));
-    let edge = Term::stdout().size_checked().map(|(_, columns)| usize::from(columns));
+pub fn print_table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let rows = rows
+        .into_iter()
+        .map(|row| row.map(|cell| visible(&cell).into_owned()));
+    let rows: Vec<_> = [header.map(|title| style(title).bold().to_string())]
+        .into_iter()
+        .chain(rows)
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|n| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[n]))
+            .max()
+            .unwrap_or(0)
+    });
+    let edge = Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| usize::from(columns));
 
     let mut output = io::BufWriter::new(io::stdout().lock());
     for row in &rows {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad_str(cell, width, Alignment::Left, None))
+            .collect();
         let line = cells.join("  ");
-        writeln!(output, "{}", truncate_str(line.trim_end(), edge.unwrap_or(usize::MAX), "…"))?;
+        writeln!(
+            output,
+            "{}",
+            truncate_str(line.trim_end(), edge.unwrap_or(usize::MAX), "…")
+        )?;
     }
     output.flush()
 }

@@ -16,7 +16,9 @@ use crate::{Entry, Kind, Metadata};
 
 const MAX_HANDLES: usize = 16;
 
-const READ: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+const READ: OFlags = OFlags::RDONLY
+    .union(OFlags::NOFOLLOW)
+    .union(OFlags::CLOEXEC);
 const LIST: OFlags = READ.union(OFlags::DIRECTORY);
 /// `O_PATH` passes through directories that may be searched but not listed.
 #[cfg(target_os = "linux")]
@@ -101,14 +103,22 @@ impl Disk {
                 },
                 known => known,
             };
-            entries.push(Entry { name: name.to_owned(), kind: Kind::of(file_type) });
+            entries.push(Entry {
+                name: name.to_owned(),
+                kind: Kind::of(file_type),
+            });
         }
         Ok(entries)
     }
 
     /// Whether every name in a directory, UTF-8 or not, passes `test`.
     pub fn all_names(&mut self, path: &Path, test: impl Fn(&OsStr) -> bool) -> Result<bool> {
-        for entry in Dir::new(fs::openat(self.directory(path)?, c".", LIST, Mode::empty())?)? {
+        for entry in Dir::new(fs::openat(
+            self.directory(path)?,
+            c".",
+            LIST,
+            Mode::empty(),
+        )?)? {
             match entry?.file_name().to_bytes() {
                 b"." | b".." => {}
                 name if test(OsStr::from_bytes(name)) => {}
@@ -119,15 +129,24 @@ impl Disk {
     }
 
     fn parent<'a>(&mut self, path: &'a Path) -> Result<(BorrowedFd<'_>, &'a OsStr)> {
-        let (parent, name) = path.parent().zip(path.file_name()).unwrap_or((path, OsStr::new(".")));
+        let (parent, name) = path
+            .parent()
+            .zip(path.file_name())
+            .unwrap_or((path, OsStr::new(".")));
         Ok((self.directory(parent)?, name))
     }
 
     /// A handle to `path`, opened name by name from the nearest directory that is held.
     fn directory(&mut self, path: &Path) -> Result<BorrowedFd<'_>> {
         let held = || self.handles.iter().map(|(held, _)| held).enumerate();
-        let above = || held().filter(|(_, held)| within(path, held)).max_by_key(|(_, held)| held.as_os_str().len());
-        let nearest = held().find(|(_, held)| held.as_os_str() == path.as_os_str()).or_else(above);
+        let above = || {
+            held()
+                .filter(|(_, held)| within(path, held))
+                .max_by_key(|(_, held)| held.as_os_str().len())
+        };
+        let nearest = held()
+            .find(|(_, held)| held.as_os_str() == path.as_os_str())
+            .or_else(above);
         match nearest {
             Some((index, _)) => self.handles[..=index].rotate_right(1),
             None => self.hold("/".into(), fs::open(c"/", SEARCH, Mode::empty())?),
@@ -140,7 +159,10 @@ impl Disk {
                     return Err(Errno::INVAL);
                 };
                 let (parent, handle) = &self.handles[0];
-                self.hold(parent.join(name), fs::openat(handle, name, SEARCH, Mode::empty())?);
+                self.hold(
+                    parent.join(name),
+                    fs::openat(handle, name, SEARCH, Mode::empty())?,
+                );
             }
         }
         Ok(self.handles[0].1.as_fd())
@@ -174,7 +196,9 @@ mod tests {
         std::fs::write(root.join("file"), "").unwrap();
         std::os::unix::fs::symlink("file", root.join("link")).unwrap();
         std::os::unix::fs::symlink(".", root.join("here")).unwrap();
-        let made = std::process::Command::new("mkfifo").arg(root.join("fifo")).status();
+        let made = std::process::Command::new("mkfifo")
+            .arg(root.join("fifo"))
+            .status();
         assert!(made.unwrap().success());
 
         let mut disk = Disk::default();

@@ -28,7 +28,14 @@ impl File {
         match &*self.inode.body() {
             Body::Disk(handle) => Ok(read_disk(handle, length, offset)?),
             Body::Staged(draft) => {
-                let mut bytes = vec![0; draft.metadata().len.saturating_sub(offset).min(length as u64) as usize];
+                let mut bytes = vec![
+                    0;
+                    draft
+                        .metadata()
+                        .len
+                        .saturating_sub(offset)
+                        .min(length as u64) as usize
+                ];
                 draft.read_at(&mut bytes, offset);
                 Ok(bytes)
             }

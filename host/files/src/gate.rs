@@ -45,7 +45,12 @@ pub(crate) struct Gate {
 
 impl Gate {
     pub fn new(rules: Arc<Rules>, access: Access) -> Self {
-        Self { rules, access, deny_read: OnceLock::new(), deny_write: OnceLock::new() }
+        Self {
+            rules,
+            access,
+            deny_read: OnceLock::new(),
+            deny_write: OnceLock::new(),
+        }
     }
 
     pub fn workspace(&self) -> Option<&Path> {
@@ -61,7 +66,9 @@ impl Gate {
     }
 
     pub fn denies_reading(&self, path: &Path) -> bool {
-        self.rules.subject(path).is_within(folded(&self.deny_read, &self.access.deny_read))
+        self.rules
+            .subject(path)
+            .is_within(folded(&self.deny_read, &self.access.deny_read))
     }
 
     /// How much of `path` the call may see, or why it may see nothing.
@@ -75,7 +82,11 @@ impl Gate {
             }
             None => Reason::NotGranted,
         };
-        if self.leads_to_workspace(path) { Ok(Sight::Bare(reason)) } else { Err(reason) }
+        if self.leads_to_workspace(path) {
+            Ok(Sight::Bare(reason))
+        } else {
+            Err(reason)
+        }
     }
 
     /// Whether the call may change `path`.
@@ -97,7 +108,11 @@ impl Gate {
     /// Whether `path` lies above a path that the call may change, and lacks nothing but a grant.
     pub fn leads_to_write(&self, path: &Path) -> bool {
         self.check_write(path) == Err(Reason::NotGranted)
-            && self.access.write.iter().any(|grant| within(grant, path) && self.check_write(grant).is_ok())
+            && self
+                .access
+                .write
+                .iter()
+                .any(|grant| within(grant, path) && self.check_write(grant).is_ok())
     }
 
     /// Why no grant could open `subject`. This is asked before grants are, so that a person is

@@ -66,7 +66,13 @@ pub struct Times {
 impl Metadata {
     /// A directory that admits to nothing but being one.
     pub(crate) fn bare_directory(path: &Path) -> Self {
-        Self { kind: Kind::Directory, len: 0, modified: None, accessed: None, identity: hash(path) }
+        Self {
+            kind: Kind::Directory,
+            len: 0,
+            modified: None,
+            accessed: None,
+            identity: hash(path),
+        }
     }
 
     /// The metadata of whatever lies at the resolved `path`.
@@ -92,8 +98,11 @@ impl Metadata {
 
 fn time(seconds: i64, nanoseconds: u64) -> Option<SystemTime> {
     let whole = Duration::from_secs(seconds.unsigned_abs());
-    let second =
-        if seconds < 0 { SystemTime::UNIX_EPOCH.checked_sub(whole) } else { SystemTime::UNIX_EPOCH.checked_add(whole) };
+    let second = if seconds < 0 {
+        SystemTime::UNIX_EPOCH.checked_sub(whole)
+    } else {
+        SystemTime::UNIX_EPOCH.checked_add(whole)
+    };
     second?.checked_add(Duration::from_nanos(nanoseconds))
 }
 

@@ -27,7 +27,10 @@ pub struct Quota {
 
 impl fmt::Debug for Quota {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Quota").field("bytes", &self.bytes).field("files", &self.files).finish_non_exhaustive()
+        f.debug_struct("Quota")
+            .field("bytes", &self.bytes)
+            .field("files", &self.files)
+            .finish_non_exhaustive()
     }
 }
 
@@ -59,7 +62,11 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub fn new(quota: Quota) -> Self {
-        Self { quota, used: Default::default(), met: OnceLock::new() }
+        Self {
+            quota,
+            used: Default::default(),
+            met: OnceLock::new(),
+        }
     }
 
     pub fn met(&self) -> Option<QuotaMet> {
@@ -83,7 +90,11 @@ pub(crate) struct Charge {
 
 impl Charge {
     pub fn new(ledger: &Arc<Ledger>, side: Side) -> Self {
-        Self { ledger: ledger.clone(), side, bytes: 0 }
+        Self {
+            ledger: ledger.clone(),
+            side,
+            bytes: 0,
+        }
     }
 
     /// The most that this could ever hold.
@@ -98,8 +109,12 @@ impl Charge {
         let len = usize::try_from(len).map_err(|_| self.ledger.refuse(QuotaMet::Bytes))?;
         let more = len.saturating_sub(self.bytes);
         if more > 0 {
-            let add = |used: u64| used.checked_add(more as u64).filter(|&sum| sum <= quota.bytes);
-            used.fetch_update(Relaxed, Relaxed, add).map_err(|_| self.ledger.refuse(QuotaMet::Bytes))?;
+            let add = |used: u64| {
+                used.checked_add(more as u64)
+                    .filter(|&sum| sum <= quota.bytes)
+            };
+            used.fetch_update(Relaxed, Relaxed, add)
+                .map_err(|_| self.ledger.refuse(QuotaMet::Bytes))?;
             if !quota.meter.take(more) {
                 used.fetch_sub(more as u64, Relaxed);
                 return Err(self.ledger.refuse(QuotaMet::Meter));

@@ -12,8 +12,19 @@ use path_clean::clean;
 pub fn real_path(path: &Path, workspace: Option<&Path>) -> PathBuf {
     let real = path
         .ancestors()
-        .find_map(|prefix| Some(prefix.canonicalize().ok()?.join(path.strip_prefix(prefix).ok()?)))
+        .find_map(|prefix| {
+            Some(
+                prefix
+                    .canonicalize()
+                    .ok()?
+                    .join(path.strip_prefix(prefix).ok()?),
+            )
+        })
         .map_or_else(|| clean(path), clean);
     let escapes = |workspace| clean(path).starts_with(workspace) && !real.starts_with(workspace);
-    if workspace.is_some_and(escapes) { path.to_owned() } else { real }
+    if workspace.is_some_and(escapes) {
+        path.to_owned()
+    } else {
+        real
+    }
 }

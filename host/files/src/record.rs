@@ -104,7 +104,10 @@ impl Recorder {
     }
 
     fn leave_out(&mut self, path: &Path) {
-        let under = self.record.more_under.get_or_insert_with(|| path.to_owned());
+        let under = self
+            .record
+            .more_under
+            .get_or_insert_with(|| path.to_owned());
         while !path.starts_with(&*under) && under.pop() {}
     }
 }

@@ -36,7 +36,12 @@ impl Survey {
 
     /// Whether a grant covers `path`, whatever else bars it.
     pub fn is_granted(&self, path: &Path) -> bool {
-        self.0.access().read.iter().chain(&self.0.access().write).any(|grant| path.starts_with(grant))
+        self.0
+            .access()
+            .read
+            .iter()
+            .chain(&self.0.access().write)
+            .any(|grant| path.starts_with(grant))
     }
 
     /// Whether `path` itself, rather than a directory above it, is on the hidden or the unwritable list.
@@ -52,8 +57,17 @@ impl Survey {
     /// The paths that grants, deny rules and Toolpen's own files name. They need not exist.
     pub fn landmarks(&self) -> impl Iterator<Item = &Path> {
         let access = self.0.access();
-        let named = [&access.read, &access.write, &access.deny_read, &access.deny_write];
-        named.into_iter().flatten().map(PathBuf::as_path).chain(self.0.rules().landmarks())
+        let named = [
+            &access.read,
+            &access.write,
+            &access.deny_read,
+            &access.deny_write,
+        ];
+        named
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
+            .chain(self.0.rules().landmarks())
     }
 
     /// The paths at the top of the workspace that the unwritable list names outright, with no wildcard.

@@ -26,18 +26,40 @@ pub(crate) struct Destination {
 }
 
 /// Resolves `text` from the directory `base`. `follow` says whether to follow a final link.
-pub(crate) fn walk(gate: &Gate, overlay: &mut Overlay, base: &Path, text: &[u8], follow: bool) -> Destination {
+pub(crate) fn walk(
+    gate: &Gate,
+    overlay: &mut Overlay,
+    base: &Path,
+    text: &[u8],
+    follow: bool,
+) -> Destination {
     let mut here = PathBuf::with_capacity(base.as_os_str().len() + text.len() + 1);
-    here.push(if text.starts_with(b"/") { Path::new("/") } else { base });
+    here.push(if text.starts_with(b"/") {
+        Path::new("/")
+    } else {
+        base
+    });
     let ahead = Names::new(text);
-    let mut walk = Walk { gate, overlay, here, ahead, links: 0, vacant: false };
+    let mut walk = Walk {
+        gate,
+        overlay,
+        here,
+        ahead,
+        links: 0,
+        vacant: false,
+    };
     let found = walk.run(follow);
     while walk.here.as_os_str().len() < MAX_PATH
         && let Some(Step::Down(name)) = walk.ahead.next()
     {
         walk.here.push(name);
     }
-    Destination { path: walk.here, found, vacant: walk.vacant, through_link: walk.links > 0 }
+    Destination {
+        path: walk.here,
+        found,
+        vacant: walk.vacant,
+        through_link: walk.links > 0,
+    }
 }
 
 struct Walk<'a> {
@@ -113,13 +135,17 @@ impl Walk<'_> {
             return Err(Errno::LOOP);
         }
         self.links += 1;
-        let in_workspace = self.gate.workspace().is_some_and(|root| self.here.starts_with(root));
+        let in_workspace = self
+            .gate
+            .workspace()
+            .is_some_and(|root| self.here.starts_with(root));
         let system_link = !in_workspace && self.gate.sight(&self.here) != Ok(Sight::Full);
         self.here.pop();
         if target.is_absolute() {
             self.here.push("/");
         }
-        self.ahead.prepend(target.into_os_string().into_vec(), system_link);
+        self.ahead
+            .prepend(target.into_os_string().into_vec(), system_link);
         Ok(())
     }
 }
@@ -140,7 +166,11 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     fn new(text: &'a [u8]) -> Self {
-        Self { text: Cow::Borrowed(text), position: 0, system_until: 0 }
+        Self {
+            text: Cow::Borrowed(text),
+            position: 0,
+            system_until: 0,
+        }
     }
 
     /// False while even a slash is left, because that asks for a directory.
@@ -169,7 +199,11 @@ impl<'a> Names<'a> {
 
     fn prepend(&mut self, mut target: Vec<u8>, system_link: bool) {
         let still_system = self.system_until.saturating_sub(self.position);
-        self.system_until = if system_link { target.len() + still_system } else { 0 };
+        self.system_until = if system_link {
+            target.len() + still_system
+        } else {
+            0
+        };
         target.extend_from_slice(&self.text[self.position..]);
         self.text = Cow::Owned(target);
         self.position = 0;

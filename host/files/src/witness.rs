@@ -27,7 +27,10 @@ impl Witness {
     /// Takes in a commit: fingerprints its paths afresh, and those of their parents that were listed.
     pub fn update(&mut self, committed: &ChangeSet) {
         for change in committed.changes() {
-            let parent = change.path.parent().filter(|parent| self.paths.contains_key(*parent));
+            let parent = change
+                .path
+                .parent()
+                .filter(|parent| self.paths.contains_key(*parent));
             for path in parent.into_iter().chain([&*change.path]) {
                 self.paths.remove(path);
                 match Fingerprint::at(path) {
@@ -40,7 +43,11 @@ impl Witness {
 
     /// Whether every path is still so on disk.
     pub fn holds(&self) -> bool {
-        !self.incomplete && self.paths.iter().all(|(path, fingerprint)| Fingerprint::at(path) == Ok(*fingerprint))
+        !self.incomplete
+            && self
+                .paths
+                .iter()
+                .all(|(path, fingerprint)| Fingerprint::at(path) == Ok(*fingerprint))
     }
 
     /// Adds a path, unless it is there already.
@@ -56,7 +63,10 @@ impl Witness {
     }
 
     pub(crate) fn give_up(&mut self) {
-        *self = Self { paths: BTreeMap::new(), incomplete: true };
+        *self = Self {
+            paths: BTreeMap::new(),
+            incomplete: true,
+        };
     }
 }
 
@@ -97,7 +107,10 @@ impl Fingerprint {
 
     /// Whether the file changed so lately that another write could get the same timestamps.
     pub fn is_recent(&self) -> bool {
-        let settled = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(TICK);
+        let settled = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .saturating_sub(TICK);
         self.ctime.0.max(self.mtime.0) >= settled.as_secs().cast_signed()
     }
 }

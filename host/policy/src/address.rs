@@ -42,7 +42,9 @@ pub fn is_public(ip: IpAddr) -> bool {
 /// loopback address, IPv4-mapped or not.
 pub fn is_loopback<S: AsRef<str>>(host: &Host<S>) -> bool {
     match host {
-        Host::Domain(name) => is_localhost(name.as_ref().strip_suffix('.').unwrap_or(name.as_ref())),
+        Host::Domain(name) => {
+            is_localhost(name.as_ref().strip_suffix('.').unwrap_or(name.as_ref()))
+        }
         Host::Ipv4(ip) => ip.is_loopback(),
         Host::Ipv6(ip) => ip.to_canonical().is_loopback(),
     }
@@ -54,14 +56,23 @@ pub(crate) fn is_localhost(name: &str) -> bool {
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
     // "This network", multicast and above, carrier NAT, protocol assignments, benchmarking.
-    let reserved = matches!(ip.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
-    !(reserved || ip.is_private() || ip.is_loopback() || ip.is_link_local() || ip.is_documentation())
+    let reserved = matches!(
+        ip.octets(),
+        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+    );
+    !(reserved
+        || ip.is_private()
+        || ip.is_loopback()
+        || ip.is_link_local()
+        || ip.is_documentation())
 }
 
 fn is_public_v6(ip: Ipv6Addr) -> bool {
     match ip.segments() {
         // IPv4-mapped and NAT64 addresses lead to the IPv4 address in their last 32 bits.
-        [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => is_public_v4((ip.to_bits() as u32).into()),
+        [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
+            is_public_v4((ip.to_bits() as u32).into())
+        }
         // Teredo and 6to4 can wrap a private IPv4 address; the rest is for documentation.
         [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
@@ -99,7 +110,8 @@ fn decode_first(bytes: &[u8]) -> Option<(u8, &[u8])> {
 
 /// What is left of `path` below `prefix`, if it lies there. Both are normal.
 pub(crate) fn path_below<'a>(prefix: &str, path: &'a str) -> Option<&'a str> {
-    path.strip_prefix(prefix).filter(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(prefix)
+        .filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether a server that decodes slashes or drops `;` parameters would find a `..` in the path.

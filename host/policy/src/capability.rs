@@ -116,9 +116,8 @@ impl Capability {
     /// or `http://` denies every way to reach it, and `net:*` denies the whole network.
     pub fn forbids(&self, wanted: &Self) -> bool {
         match (self, wanted) {
-            (Self::Read(denied), Self::Read(path) | Self::Write(path)) | (Self::Write(denied), Self::Write(path)) => {
-                path.starts_with(denied)
-            }
+            (Self::Read(denied), Self::Read(path) | Self::Write(path))
+            | (Self::Write(denied), Self::Write(path)) => path.starts_with(denied),
             (Self::Write(_), Self::Read(_)) => false,
             (Self::Net(denied), Self::Net(rule)) => denied.forbids(rule),
             _ => self.covers(wanted),
@@ -156,7 +155,9 @@ impl Capability {
 }
 
 fn contains(outer: &Path, inner: &Path) -> bool {
-    inner.strip_prefix(outer).is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
+    inner
+        .strip_prefix(outer)
+        .is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
 }
 
 fn parent(path: &Path) -> PathBuf {
@@ -166,5 +167,6 @@ fn parent(path: &Path) -> PathBuf {
 
 /// Tells `test` and `cherry-pick` from `-v` and `main.py`.
 fn is_subcommand(word: &str) -> bool {
-    word.starts_with(|c: char| c.is_ascii_lowercase()) && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    word.starts_with(|c: char| c.is_ascii_lowercase())
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }

@@ -143,7 +143,10 @@ impl Facts<'_> {
             Want::AnySecret | Want::Granted => return None,
         };
         let rule = self.rule_against(wanted)?.clone();
-        Some(Denial::Rule { wanted: wanted.clone(), rule })
+        Some(Denial::Rule {
+            wanted: wanted.clone(),
+            rule,
+        })
     }
 
     fn rule_against(&self, wanted: &Capability) -> Option<&Capability> {
@@ -165,7 +168,8 @@ impl Facts<'_> {
             return Ok(parts);
         }
         // Someone who wrote `read:docs` for a plugin that requests `read:.` has already answered.
-        let narrowed = matches!(want, Want::Fixed(_)) && parts.iter().any(|part| part.source.is_deliberate());
+        let narrowed =
+            matches!(want, Want::Fixed(_)) && parts.iter().any(|part| part.source.is_deliberate());
         if narrowed { Ok(parts) } else { Err(wanted) }
     }
 
@@ -174,7 +178,10 @@ impl Facts<'_> {
         let part = |grant: &Grant| {
             let capability = cut(&grant.capability)?;
             let allowed = self.rule_against(&capability).is_none();
-            allowed.then_some(Grant { capability, source: grant.source })
+            allowed.then_some(Grant {
+                capability,
+                source: grant.source,
+            })
         };
         self.grants.iter().filter_map(part).collect()
     }

@@ -14,7 +14,11 @@ impl Manifest {
         if self.description != newer.description {
             lines.push(format!("description changed to {:?}", newer.description));
         }
-        for tool in self.tools.iter().filter(|tool| newer.tool(&tool.name).is_none()) {
+        for tool in self
+            .tools
+            .iter()
+            .filter(|tool| newer.tool(&tool.name).is_none())
+        {
             lines.push(format!("tool `{}` was removed", tool.name.escape_debug()));
         }
         for tool in &newer.tools {
@@ -23,7 +27,11 @@ impl Manifest {
                 None => introduction(tool),
             };
             let name = tool.name.escape_debug();
-            lines.extend(changes.iter().map(|change| format!("tool `{name}` {change}")));
+            lines.extend(
+                changes
+                    .iter()
+                    .map(|change| format!("tool `{name}` {change}")),
+            );
         }
         lines
     }

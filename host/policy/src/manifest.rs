@@ -145,7 +145,10 @@ impl ToolManifest {
             return Err(self.error(problem));
         }
         let scoping = self.capabilities.iter().flat_map(Request::arguments);
-        let watched = self.approval.iter().flat_map(|approval| approval.when.keys());
+        let watched = self
+            .approval
+            .iter()
+            .flat_map(|approval| approval.when.keys());
         let mut arguments = scoping.chain(watched.map(String::as_str));
         match arguments.find(|name| !self.declares(name)) {
             Some(name) => Err(self.error(format!(
@@ -159,7 +162,9 @@ impl ToolManifest {
     fn declares(&self, argument: &str) -> bool {
         let root = &self.input_schema;
         // Some schema libraries put even the root type behind a reference.
-        let referred = root["$ref"].as_str().and_then(|to| root.pointer(to.strip_prefix('#')?));
+        let referred = root["$ref"]
+            .as_str()
+            .and_then(|to| root.pointer(to.strip_prefix('#')?));
         let mut schemas = std::iter::once(root).chain(referred);
         schemas.any(|schema| schema["properties"].get(argument).is_some())
     }

@@ -10,7 +10,11 @@ const MAX_LENGTH: usize = 48;
 pub fn listed_name(plugin: &str, tool: &str) -> String {
     let parts = folded_parts(plugin, tool);
     let name = parts.join("_");
-    if name.len() > MAX_LENGTH || parts.iter().any(String::is_empty) { distinct_name(plugin, tool) } else { name }
+    if name.len() > MAX_LENGTH || parts.iter().any(String::is_empty) {
+        distinct_name(plugin, tool)
+    } else {
+        name
+    }
 }
 
 /// Like [`listed_name`], but always ending in a hash of the unfolded names, for tools whose listed
@@ -40,5 +44,7 @@ fn fold(name: &str) -> String {
 /// FNV-1a, because the standard library's hash may differ between releases.
 fn hash(plugin: &str, tool: &str) -> u32 {
     let bytes = plugin.bytes().chain([0]).chain(tool.bytes());
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    bytes.fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }

@@ -41,8 +41,13 @@ const HTTPS: Option<(Scheme, u16)> = Some((Scheme::Https, 443));
 
 impl NetRule {
     /// `net:*`.
-    pub(crate) const ANY: Self =
-        Self { method: None, service: None, hosts: Hosts::Any, path: String::new(), private: false };
+    pub(crate) const ANY: Self = Self {
+        method: None,
+        service: None,
+        hosts: Hosts::Any,
+        path: String::new(),
+        private: false,
+    };
 
     /// The rule for exactly this request. Nothing in `url` is a wildcard, and its query plays no
     /// part. A URL with a user name or password is refused.
@@ -62,13 +67,20 @@ impl NetRule {
 
     /// The port of a `tcp://` rule, and `None` for a rule about HTTP.
     pub fn tcp_port(&self) -> Option<u16> {
-        self.service.and_then(|(scheme, port)| (scheme == Scheme::Tcp).then_some(port))
+        self.service
+            .and_then(|(scheme, port)| (scheme == Scheme::Tcp).then_some(port))
     }
 
     /// The addresses that this rule, as a deny rule, keeps `wanted` away from, whatever name leads to them.
     pub fn forbidden_addresses(&self, wanted: &Self) -> Vec<IpAddr> {
         match &self.hosts {
-            _ if !self.forbids(&Self { hosts: self.hosts.clone(), ..wanted.clone() }) => Vec::new(),
+            _ if !self.forbids(&Self {
+                hosts: self.hosts.clone(),
+                ..wanted.clone()
+            }) =>
+            {
+                Vec::new()
+            }
             Hosts::One(Host::Ipv4(address)) => vec![(*address).into()],
             Hosts::One(Host::Ipv6(address)) => vec![(*address).into()],
             Hosts::One(Host::Domain(name)) if name == "localhost" => {
@@ -113,7 +125,11 @@ impl NetRule {
         };
         if target == "*" {
             let method = method.map(normal_method).transpose()?;
-            return Ok(Self { method, ..Self::ANY }.with_private(private));
+            return Ok(Self {
+                method,
+                ..Self::ANY
+            }
+            .with_private(private));
         }
         if target.contains(['?', '#']) {
             return Err("leave out the query and the fragment; a rule ends at the path");
@@ -144,7 +160,11 @@ impl NetRule {
     }
 
     pub(crate) fn whole_origin(&self) -> Self {
-        Self { method: None, path: String::new(), ..self.clone() }
+        Self {
+            method: None,
+            path: String::new(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn is_http(&self) -> bool {
@@ -194,7 +214,8 @@ impl NetRule {
     }
 
     fn covers_path(&self, other: &Self) -> bool {
-        self.path.is_empty() || path_below(&self.path, &other.path).is_some_and(|rest| !may_climb(rest))
+        self.path.is_empty()
+            || path_below(&self.path, &other.path).is_some_and(|rest| !may_climb(rest))
     }
 }
 
@@ -203,9 +224,9 @@ impl Hosts {
         match (self, other) {
             (Self::Any, _) => true,
             _ if self == other => true,
-            (Self::Under(parent), Self::Under(name) | Self::One(Host::Domain(name))) => {
-                name.strip_suffix(parent.as_str()).is_some_and(|labels| labels.ends_with('.'))
-            }
+            (Self::Under(parent), Self::Under(name) | Self::One(Host::Domain(name))) => name
+                .strip_suffix(parent.as_str())
+                .is_some_and(|labels| labels.ends_with('.')),
             _ => false,
         }
     }

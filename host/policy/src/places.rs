@@ -24,7 +24,11 @@ impl Places {
 
     /// The absolute form of a path in which `~` is a name like any other.
     pub(crate) fn anchor_literal(&self, path: &Path) -> Option<PathBuf> {
-        if path.is_absolute() { Some(clean(path)) } else { Some(clean(self.workspace.as_ref()?.join(path))) }
+        if path.is_absolute() {
+            Some(clean(path))
+        } else {
+            Some(clean(self.workspace.as_ref()?.join(path)))
+        }
     }
 
     /// The short form of an absolute path, which [`Self::anchor`] turns back into it.

@@ -101,10 +101,15 @@ impl Request {
                 let method = method.fill(arguments)?;
                 each(arguments, url, |url| net(method.as_deref(), url))
             }
-            Self::Sql(name) => each(arguments, name, |database| Ok(Capability::Sql(spelling::name(database)?))),
+            Self::Sql(name) => each(arguments, name, |database| {
+                Ok(Capability::Sql(spelling::name(database)?))
+            }),
             Self::Exec(name) if arguments[name].is_null() => Ok(Vec::new()),
             Self::Exec(name) => {
-                let argv: Vec<_> = strings(arguments, name)?.into_iter().map(String::from).collect();
+                let argv: Vec<_> = strings(arguments, name)?
+                    .into_iter()
+                    .map(String::from)
+                    .collect();
                 if argv.first().is_none_or(String::is_empty) {
                     return Err(FillError::new(name, "start with the program to run"));
                 }
@@ -119,7 +124,10 @@ impl Request {
     pub(crate) fn arguments(&self) -> Vec<&str> {
         match self {
             Self::Read(name) | Self::Write(name) | Self::Sql(name) | Self::Exec(name) => vec![name],
-            Self::Net { method: Method::Argument(method), url } => vec![method, url],
+            Self::Net {
+                method: Method::Argument(method),
+                url,
+            } => vec![method, url],
             Self::Net { url, .. } => vec![url],
             Self::Fixed(_) | Self::AnyOrigin | Self::AnySecret => Vec::new(),
         }
@@ -158,7 +166,10 @@ impl Want {
 
 impl FillError {
     fn new(argument: &str, fix: impl Into<String>) -> Self {
-        Self { argument: argument.into(), fix: fix.into() }
+        Self {
+            argument: argument.into(),
+            fix: fix.into(),
+        }
     }
 }
 
@@ -171,7 +182,10 @@ fn strings<'a>(arguments: &'a Value, name: &str) -> Result<Vec<&'a str>, FillErr
     let string = |value: &'a Value| match value.as_str() {
         Some(text) if text.contains('\0') => Err(FillError::new(name, "remove the NUL character")),
         Some(text) => Ok(text),
-        None => Err(FillError::new(name, "expected a string or an array of strings")),
+        None => Err(FillError::new(
+            name,
+            "expected a string or an array of strings",
+        )),
     };
     values.iter().map(string).collect()
 }
@@ -184,10 +198,17 @@ fn each(
 ) -> Result<Vec<Want>, FillError> {
     let targets = strings(arguments, name)?;
     if targets.len() > MAX_TARGETS {
-        return Err(FillError::new(name, format!("give at most {MAX_TARGETS} in one call")));
+        return Err(FillError::new(
+            name,
+            format!("give at most {MAX_TARGETS} in one call"),
+        ));
     }
-    let wants = targets.into_iter().map(|target| capability(target).map(Want::Exact));
-    wants.collect::<Result<_, _>>().map_err(|fix| FillError::new(name, fix))
+    let wants = targets
+        .into_iter()
+        .map(|target| capability(target).map(Want::Exact));
+    wants
+        .collect::<Result<_, _>>()
+        .map_err(|fix| FillError::new(name, fix))
 }
 
 fn path(text: &str, places: &Places) -> Result<PathBuf, String> {
@@ -199,8 +220,8 @@ fn path(text: &str, places: &Places) -> Result<PathBuf, String> {
 }
 
 fn net(method: Option<&str>, url: &str) -> Result<Capability, String> {
-    let url =
-        Url::parse(url).map_err(|error| format!("expected a full URL, such as https://example.org/ ({error})"))?;
+    let url = Url::parse(url)
+        .map_err(|error| format!("expected a full URL, such as https://example.org/ ({error})"))?;
     let rule = NetRule::for_url(method, &url).map_err(|error| error.fix)?;
     Ok(Capability::Net(rule))
 }
@@ -222,13 +243,21 @@ impl FromStr for Request {
                 Some(name) => Method::Argument(name.into()),
                 None => Method::Fixed(normal_method(method).map_err(invalid)?),
             };
-            return Ok(Self::Net { method, url: url.into() });
+            return Ok(Self::Net {
+                method,
+                url: url.into(),
+            });
         }
         match (kind, placeholder(scope).map(String::from)) {
             ("read", Some(name)) => Ok(Self::Read(name)),
             ("write", Some(name)) => Ok(Self::Write(name)),
-            ("commit", _) => Err(invalid("only a person can waive the review of changes; request write:PATH")),
-            ("net", Some(url)) => Ok(Self::Net { method: Method::Any, url }),
+            ("commit", _) => Err(invalid(
+                "only a person can waive the review of changes; request write:PATH",
+            )),
+            ("net", Some(url)) => Ok(Self::Net {
+                method: Method::Any,
+                url,
+            }),
             ("sql", Some(name)) => Ok(Self::Sql(name)),
             ("exec", Some(name)) => Ok(Self::Exec(name)),
             ("net", None) if scope == "*" => Ok(Self::AnyOrigin),

@@ -16,12 +16,23 @@ pub enum Review {
 }
 
 /// Decides on changes to `paths`, by the grants, deny rules and mode in `facts`.
-pub fn review<'a>(mut paths: impl Iterator<Item = &'a Path>, workspace: Option<&Path>, facts: &Facts<'_>) -> Review {
-    let edits = workspace.filter(|_| facts.mode == ApprovalMode::Edits).map(|path| Capability::Commit(path.into()));
+pub fn review<'a>(
+    mut paths: impl Iterator<Item = &'a Path>,
+    workspace: Option<&Path>,
+    facts: &Facts<'_>,
+) -> Review {
+    let edits = workspace
+        .filter(|_| facts.mode == ApprovalMode::Edits)
+        .map(|path| Capability::Commit(path.into()));
     let is_waived = |path: &Path| {
         let wanted = Capability::Commit(path.into());
-        let mut waivers = facts.grants.iter().map(|grant| &grant.capability).chain(&edits);
-        waivers.any(|waiver| waiver.covers(&wanted)) && !facts.denies.iter().any(|rule| rule.forbids(&wanted))
+        let mut waivers = facts
+            .grants
+            .iter()
+            .map(|grant| &grant.capability)
+            .chain(&edits);
+        waivers.any(|waiver| waiver.covers(&wanted))
+            && !facts.denies.iter().any(|rule| rule.forbids(&wanted))
     };
     match facts.mode {
         ApprovalMode::Always => Review::Ask,
@@ -42,16 +53,36 @@ mod tests {
         for (mode, allow, deny, paths, expected) in [
             (Ask, "write:/w", "model", &["/w/a"][..], Review::Ask),
             (Ask, "commit:/w", "model", &["/w/a"], Review::Waived),
-            (Ask, "commit:/w/docs", "model", &["/w/docs/a", "/w/b"], Review::Ask),
+            (
+                Ask,
+                "commit:/w/docs",
+                "model",
+                &["/w/docs/a", "/w/b"],
+                Review::Ask,
+            ),
             (Edits, "model", "model", &["/w/a"], Review::Waived),
             (Edits, "write:/", "model", &["/w/a", "/x"], Review::Ask),
-            (Edits, "commit:/w", "commit:/w/src", &["/w/src/a"], Review::Ask),
+            (
+                Edits,
+                "commit:/w",
+                "commit:/w/src",
+                &["/w/src/a"],
+                Review::Ask,
+            ),
             (Always, "commit:/w", "model", &["/w/a"], Review::Ask),
             (Never, "write:/w", "model", &["/w/a"], Review::Deny),
             (Never, "commit:/w", "model", &["/w/a"], Review::Waived),
         ] {
-            let grants = [Grant { capability: allow.parse().unwrap(), source: Source::Config }];
-            let facts = Facts { grants: &grants, denies: &[deny.parse().unwrap()], mode, ..Facts::default() };
+            let grants = [Grant {
+                capability: allow.parse().unwrap(),
+                source: Source::Config,
+            }];
+            let facts = Facts {
+                grants: &grants,
+                denies: &[deny.parse().unwrap()],
+                mode,
+                ..Facts::default()
+            };
             let decided = review(paths.iter().map(Path::new), Some(Path::new("/w")), &facts);
             assert_eq!(decided, expected, "{mode} {allow} {deny} {paths:?}");
         }

@@ -21,7 +21,10 @@ pub struct CapabilityError {
 
 impl CapabilityError {
     pub(crate) fn new(spelling: &str, fix: impl Into<String>) -> Self {
-        Self { spelling: spelling.chars().take(200).collect(), fix: fix.into() }
+        Self {
+            spelling: spelling.chars().take(200).collect(),
+            fix: fix.into(),
+        }
     }
 }
 
@@ -53,7 +56,9 @@ impl FromStr for Capability {
         let (kind, scope) = spelling.split_once(':').unwrap_or((spelling, ""));
         let (kind, scope) = (kind.trim(), scope.trim());
         match kind {
-            _ if placeholder(scope).is_some() => Err("only a manifest can name an argument; write the value itself"),
+            _ if placeholder(scope).is_some() => {
+                Err("only a manifest can name an argument; write the value itself")
+            }
             "read" => path(scope).map(Self::Read),
             "write" => path(scope).map(Self::Write),
             "commit" => path(scope).map(Self::Commit),
@@ -91,7 +96,9 @@ impl fmt::Display for Capability {
 
 fn suggestion(kind: &str) -> &'static str {
     match kind.to_ascii_lowercase().as_str() {
-        "read" | "write" | "fs" | "file" | "files" | "dir" | "path" => "did you mean read:PATH or write:PATH?",
+        "read" | "write" | "fs" | "file" | "files" | "dir" | "path" => {
+            "did you mean read:PATH or write:PATH?"
+        }
         "net" | "http" | "https" | "tcp" | "network" | "url" | "host" => {
             "did you mean net:HOST, as in net:api.github.com or net:http://localhost:3000?"
         }
@@ -106,7 +113,8 @@ fn suggestion(kind: &str) -> &'static str {
 /// The argument that `{name}` stands for.
 pub(crate) fn placeholder(text: &str) -> Option<&str> {
     let name = text.strip_prefix('{')?.strip_suffix('}')?;
-    (!name.is_empty() && !name.contains(|c: char| c.is_control() || "{}".contains(c))).then_some(name)
+    (!name.is_empty() && !name.contains(|c: char| c.is_control() || "{}".contains(c)))
+        .then_some(name)
 }
 
 pub(crate) fn name(text: &str) -> Result<String, &'static str> {
@@ -171,5 +179,9 @@ fn spell_word(word: &str) -> String {
 }
 
 fn quoted_if(quote: bool, text: &str) -> String {
-    if quote { Value::from(text).to_string() } else { text.into() }
+    if quote {
+        Value::from(text).to_string()
+    } else {
+        text.into()
+    }
 }

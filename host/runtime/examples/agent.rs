@@ -19,11 +19,18 @@ impl Approver for Yes {
 
 /// Stands in for `POST /v1/responses` with `input` and `tools`, and gives the response's `output`.
 fn model(input: &[Value], _tools: &[Value]) -> Vec<Value> {
-    let last = input.last().and_then(|item| item["output"].as_str()).unwrap_or_default();
+    let last = input
+        .last()
+        .and_then(|item| item["output"].as_str())
+        .unwrap_or_default();
     let patch = format!("*** Begin Patch\n*** Add File: PLAN.md\n+{last}\n*** End Patch");
     vec![match input.len() {
-        1 => json!({ "type": "function_call", "call_id": "a", "name": "ticket", "arguments": r#"{"id":7}"# }),
-        3 => json!({ "type": "custom_tool_call", "call_id": "b", "name": "apply_patch", "input": patch }),
+        1 => {
+            json!({ "type": "function_call", "call_id": "a", "name": "ticket", "arguments": r#"{"id":7}"# })
+        }
+        3 => {
+            json!({ "type": "custom_tool_call", "call_id": "b", "name": "apply_patch", "input": patch })
+        }
         _ => json!({ "type": "message", "role": "assistant", "content": "It is in PLAN.md." }),
     }]
 }
@@ -32,7 +39,11 @@ fn model(input: &[Value], _tools: &[Value]) -> Vec<Value> {
 pub async fn converse(host: HostBuilder) -> Result<Vec<Value>, Error> {
     let schema = json!({ "properties": { "id": { "type": "integer" } }, "required": ["id"] });
     let ticket = json!({ "name": "ticket", "description": "Gives a ticket's title.", "input_schema": schema });
-    let host = host.tool(ticket, async |arguments: Value| Ok(format!("#{}: fix the login", arguments["id"]))).open()?;
+    let host = host
+        .tool(ticket, async |arguments: Value| {
+            Ok(format!("#{}: fix the login", arguments["id"]))
+        })
+        .open()?;
     let session = host.session();
     let tools = session.definitions(Api::OpenAi).await;
 
@@ -53,7 +64,12 @@ pub async fn converse(host: HostBuilder) -> Result<Vec<Value>, Error> {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (home, workspace) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let conversation = converse(Host::builder().home(Home::at(&home)).workspace(workspace.path())).await?;
+    let conversation = converse(
+        Host::builder()
+            .home(Home::at(&home))
+            .workspace(workspace.path()),
+    )
+    .await?;
     conversation.iter().for_each(|item| println!("{item}"));
     Ok(())
 }

@@ -13,9 +13,18 @@ use toolpen_runtime::{Call, Clues, Host, Session};
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Request {
-    Call { name: String, arguments: Value },
-    Search { query: String, limit: usize },
-    Log { plugin: Option<String>, limit: usize },
+    Call {
+        name: String,
+        arguments: Value,
+    },
+    Search {
+        query: String,
+        limit: usize,
+    },
+    Log {
+        plugin: Option<String>,
+        limit: usize,
+    },
     Undo {},
 }
 
@@ -23,18 +32,32 @@ enum Request {
 async fn answer(session: &Session, request: Request) -> Result<String, Box<dyn Error>> {
     let host = session.host();
     Ok(match request {
-        Request::Call { name, arguments } => match session.call(Call::new(name, arguments)).await? {
-            outcome if outcome.is_error() => return Err(outcome.text().into()),
-            outcome => outcome.text(),
-        },
-        Request::Search { query, limit } => {
-            session.search(&query, limit).await.iter().map(|tool| tool.name()).collect::<Vec<_>>().join("\n")
+        Request::Call { name, arguments } => {
+            match session.call(Call::new(name, arguments)).await? {
+                outcome if outcome.is_error() => return Err(outcome.text().into()),
+                outcome => outcome.text(),
+            }
         }
+        Request::Search { query, limit } => session
+            .search(&query, limit)
+            .await
+            .iter()
+            .map(|tool| tool.name())
+            .collect::<Vec<_>>()
+            .join("\n"),
         Request::Log { plugin, limit } => {
-            let clues = Clues { texts: plugin.into_iter().collect(), ..Clues::default() };
-            let entries =
-                host.search_log(&clues, limit, |entry| clues.texts.iter().all(|name| entry.plugin == *name))?;
-            entries.into_iter().map(|entry| entry.id).collect::<Vec<_>>().join("\n")
+            let clues = Clues {
+                texts: plugin.into_iter().collect(),
+                ..Clues::default()
+            };
+            let entries = host.search_log(&clues, limit, |entry| {
+                clues.texts.iter().all(|name| entry.plugin == *name)
+            })?;
+            entries
+                .into_iter()
+                .map(|entry| entry.id)
+                .collect::<Vec<_>>()
+                .join("\n")
         }
         Request::Undo {} => host.undo(&host.last_change()?.id, "timer")?.describe(),
     })
@@ -47,7 +70,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let request = serde_json::from_str(&line?)?;
         let start = Instant::now();
         let text = answer(&session, request).await?;
-        println!("{}", json!({ "seconds": start.elapsed().as_secs_f64(), "text": text }));
+        println!(
+            "{}",
+            json!({ "seconds": start.elapsed().as_secs_f64(), "text": text })
+        );
     }
     Ok(())
 }

@@ -159,14 +159,26 @@ pub enum Verdict {
 
 impl Entry {
     pub(crate) fn new(event: Event) -> Self {
-        Self { format: FORMAT, time: Timestamp::now(), id: new_id(), event, ..Self::default() }
+        Self {
+            format: FORMAT,
+            time: Timestamp::now(),
+            id: new_id(),
+            event,
+            ..Self::default()
+        }
     }
 }
 
 /// A path as entries spell it: relative to the workspace, when it is inside.
 pub(crate) fn logged_path(path: &Path, workspace: Option<&Path>) -> String {
-    let path = workspace.and_then(|workspace| path.strip_prefix(workspace).ok()).unwrap_or(path);
-    if path.as_os_str().is_empty() { ".".into() } else { path.to_string_lossy().into_owned() }
+    let path = workspace
+        .and_then(|workspace| path.strip_prefix(workspace).ok())
+        .unwrap_or(path);
+    if path.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        path.to_string_lossy().into_owned()
+    }
 }
 
 pub(crate) struct Audit {
@@ -177,7 +189,11 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub fn new(directory: PathBuf, size: ByteSize) -> Self {
-        Self { directory, file_size: (size.as_u64() / FILES).max(1), current: Mutex::new(None) }
+        Self {
+            directory,
+            file_size: (size.as_u64() / FILES).max(1),
+            current: Mutex::new(None),
+        }
     }
 
     /// Appends `entry` with one write, so that the lines of several processes never mix.
@@ -186,7 +202,8 @@ impl Audit {
         if current.is_none() {
             create_private(&self.directory)?;
         }
-        self.try_append(&mut current, entry).or_else(|error| Err(error).cannot("write the audit log", &self.path(0)))
+        self.try_append(&mut current, entry)
+            .or_else(|error| Err(error).cannot("write the audit log", &self.path(0)))
     }
 
     fn try_append(&self, current: &mut Option<File>, entry: &Entry) -> io::Result<()> {
@@ -195,8 +212,13 @@ impl Audit {
         line.push(b'\n');
 
         // Only a full file is ever rotated, so this also notices another process's rotation.
-        let has_room = |file: &File| size_and_links(file).is_ok_and(|(size, links)| size < self.file_size && links > 0);
-        let mut file = current.take().filter(has_room).map_or_else(|| self.open(), Ok)?;
+        let has_room = |file: &File| {
+            size_and_links(file).is_ok_and(|(size, links)| size < self.file_size && links > 0)
+        };
+        let mut file = current
+            .take()
+            .filter(has_room)
+            .map_or_else(|| self.open(), Ok)?;
         file.write_all(&line)?;
         *current = Some(file);
         Ok(())
@@ -210,7 +232,12 @@ impl Audit {
                 fs::rename(self.path(age), self.path(age + 1))?;
             }
         }
-        let mut file = OpenOptions::new().read(true).append(true).create(true).mode(0o600).open(self.path(0))?;
+        let mut file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .mode(0o600)
+            .open(self.path(0))?;
         if ends_mid_line(&file)? {
             file.write_all(b"\n")?;
         }
@@ -218,7 +245,11 @@ impl Audit {
     }
 
     fn path(&self, age: u64) -> PathBuf {
-        self.directory.join(if age == 0 { "audit.jsonl".into() } else { format!("audit.{age}.jsonl") })
+        self.directory.join(if age == 0 {
+            "audit.jsonl".into()
+        } else {
+            format!("audit.{age}.jsonl")
+        })
     }
 }
 
@@ -226,13 +257,19 @@ impl Audit {
 #[cfg(target_os = "linux")]
 fn size_and_links(file: &File) -> io::Result<(u64, u64)> {
     use rustix::fs::{AtFlags, StatxFlags, statx};
-    let status = statx(file, c"", AtFlags::EMPTY_PATH, StatxFlags::SIZE | StatxFlags::NLINK)?;
+    let status = statx(
+        file,
+        c"",
+        AtFlags::EMPTY_PATH,
+        StatxFlags::SIZE | StatxFlags::NLINK,
+    )?;
     Ok((status.stx_size, status.stx_nlink.into()))
 }
 
 #[cfg(not(target_os = "linux"))]
 fn size_and_links(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|it| (it.len(), std::os::unix::fs::MetadataExt::nlink(&it)))
+    file.metadata()
+        .map(|it| (it.len(), std::os::unix::fs::MetadataExt::nlink(&it)))
 }
 
 /// Whether the last write was cut short, so that the next entry would be lost in its line.
@@ -247,7 +284,10 @@ mod tests {
     use super::*;
 
     fn numbered(number: usize) -> Entry {
-        Entry { id: number.to_string(), ..Entry::new(Event::Call) }
+        Entry {
+            id: number.to_string(),
+            ..Entry::new(Event::Call)
+        }
     }
 
     fn numbers(audit: &Audit) -> Vec<usize> {
@@ -276,8 +316,16 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let audit = Audit::new(directory.path().into(), ByteSize::kib(16));
         (0..50).for_each(|number| audit.append(&numbered(number)).unwrap());
-        let read = audit.newest(&Clues::default(), usize::MAX, |_| audit.append(&numbered(99)).is_ok()).unwrap();
-        assert!(read.iter().map(|entry| entry.id.parse::<usize>().unwrap()).eq((0..50).rev()));
+        let read = audit
+            .newest(&Clues::default(), usize::MAX, |_| {
+                audit.append(&numbered(99)).is_ok()
+            })
+            .unwrap();
+        assert!(
+            read.iter()
+                .map(|entry| entry.id.parse::<usize>().unwrap())
+                .eq((0..50).rev())
+        );
     }
 
     #[test]
@@ -287,7 +335,12 @@ mod tests {
         let audit = Audit::new(directory.path().into(), ByteSize::mib(1));
         audit.append(&numbered(7)).unwrap();
         // Another process is cut off while this one has the file open.
-        OpenOptions::new().append(true).open(audit.path(0)).unwrap().write_all(br#"{"format":1,"time":"20"#).unwrap();
+        OpenOptions::new()
+            .append(true)
+            .open(audit.path(0))
+            .unwrap()
+            .write_all(br#"{"format":1,"time":"20"#)
+            .unwrap();
         audit.append(&numbered(8)).unwrap();
         assert_eq!(numbers(&audit), [8, 7]);
     }

@@ -135,7 +135,10 @@ impl HostBuilder {
     }
 
     /// Calls `notice` with a plugin's name when it starts to compile, and drops what that returns when it ends.
-    pub fn while_compiling<T: Send + 'static>(mut self, notice: impl Fn(&str) -> T + Send + Sync + 'static) -> Self {
+    pub fn while_compiling<T: Send + 'static>(
+        mut self,
+        notice: impl Fn(&str) -> T + Send + Sync + 'static,
+    ) -> Self {
         self.compiler.notice = Some(Box::new(move |plugin| Box::new(notice(plugin))));
         self
     }
@@ -168,7 +171,9 @@ impl HostBuilder {
         let home = self.home.map_or_else(Home::locate, Ok)?;
         let mut config = match &self.config {
             Some(named) => Config::load(named)?,
-            None if home.config.try_exists().cannot("read", &home.config)? => Config::load(&home.config)?,
+            None if home.config.try_exists().cannot("read", &home.config)? => {
+                Config::load(&home.config)?
+            }
             None => Config::default(),
         };
         config.approval = self.approval.unwrap_or(config.approval);
@@ -176,9 +181,9 @@ impl HostBuilder {
         let user_home = std::env::home_dir().and_then(|directory| directory.canonicalize().ok());
         let workspace = match self.workspace {
             Some(named) => Some(existing_directory(&named, "use the workspace")?),
-            None => std::env::current_dir()
-                .ok()
-                .filter(|current| current.parent().is_some() && Some(current) != user_home.as_ref()),
+            None => std::env::current_dir().ok().filter(|current| {
+                current.parent().is_some() && Some(current) != user_home.as_ref()
+            }),
         };
 
         let mut plugin_directories = vec![real(&home.plugins)?];
@@ -190,7 +195,10 @@ impl HostBuilder {
         }
 
         let mut own = plugin_directories.clone();
-        for path in [&home.config, &home.lockfile(), &home.data, &home.cache].into_iter().chain(&self.config) {
+        for path in [&home.config, &home.lockfile(), &home.data, &home.cache]
+            .into_iter()
+            .chain(&self.config)
+        {
             own.push(real(path)?);
         }
         let rules = Rules::new(&config.files, workspace.as_deref(), own)
@@ -214,10 +222,16 @@ impl HostBuilder {
             secrets: SecretCache::default(),
             databases: Arc::new(Databases::new(&config.databases, limits)),
             audit: Audit::new(home.data.clone(), limits.audit_log),
-            places: Places { workspace, home: user_home },
-            model: self
-                .model
-                .or_else(|| config.model.as_ref().map(|it| Budgeted::new(Endpoint::new(it.clone()), it.max_tokens))),
+            places: Places {
+                workspace,
+                home: user_home,
+            },
+            model: self.model.or_else(|| {
+                config
+                    .model
+                    .as_ref()
+                    .map(|it| Budgeted::new(Endpoint::new(it.clone()), it.max_tokens))
+            }),
             flags: self.flags,
             denials_checked: false.into(),
             toolset: self.toolset.map(|name| config.toolset(&name)).transpose()?,
@@ -235,5 +249,8 @@ fn existing_directory(path: &Path, action: &'static str) -> Result<PathBuf, Erro
 }
 
 fn real(path: &Path) -> Result<PathBuf, Error> {
-    Ok(toolpen_files::real_path(&std::path::absolute(path).cannot("find", path)?, None))
+    Ok(toolpen_files::real_path(
+        &std::path::absolute(path).cannot("find", path)?,
+        None,
+    ))
 }

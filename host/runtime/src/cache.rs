@@ -31,16 +31,19 @@ impl Cache {
 
     /// The file of the entry `name`, if it is whole. Its checksum follows what was put in it.
     pub fn trusted_path(&self, name: &str) -> Option<PathBuf> {
-        self.private_path(name).filter(|path| File::open(path).and_then(checksum::holds).unwrap_or(false))
+        self.private_path(name)
+            .filter(|path| File::open(path).and_then(checksum::holds).unwrap_or(false))
     }
 
     /// Entries are run as native code, so none is used that anybody but this user can have written.
     fn private_path(&self, name: &str) -> Option<PathBuf> {
         let is_private = |path: &PathBuf| {
             let user = rustix::process::geteuid().as_raw();
-            fs::metadata(path).is_ok_and(|metadata| metadata.uid() == user && metadata.mode() & 0o022 == 0)
+            fs::metadata(path)
+                .is_ok_and(|metadata| metadata.uid() == user && metadata.mode() & 0o022 == 0)
         };
-        Some(self.directory.join(name)).filter(|entry| is_private(entry) && is_private(&self.directory))
+        Some(self.directory.join(name))
+            .filter(|entry| is_private(entry) && is_private(&self.directory))
     }
 
     /// Writes an entry by rename, so that a process that has the old one mapped is unharmed.
@@ -51,7 +54,9 @@ impl Cache {
             let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
             file.write_all(bytes)?;
             file.write_all(&checksum::of(bytes))?;
-            file.persist(&path).map(drop).map_err(|failure| failure.error)
+            file.persist(&path)
+                .map(drop)
+                .map_err(|failure| failure.error)
         };
         write().cannot("write", &path)
     }
@@ -63,8 +68,16 @@ impl Cache {
 
     /// Drops the entries that have not been read for a month. Whatever fails is left for next time.
     pub fn prune(&self) {
-        for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
-            let unused_for = entry.metadata().and_then(|it| it.accessed()).ok().and_then(|time| time.elapsed().ok());
+        for entry in fs::read_dir(&self.directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let unused_for = entry
+                .metadata()
+                .and_then(|it| it.accessed())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
             if unused_for > Some(UNUSED_LIFETIME) {
                 let _ = fs::remove_file(entry.path());
             }

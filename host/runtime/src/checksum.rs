@@ -13,7 +13,10 @@ pub(crate) fn of(bytes: &[u8]) -> [u8; 4] {
 
 /// The bytes before the checksum, if it is theirs.
 pub(crate) fn verified(stored: &[u8]) -> Option<&[u8]> {
-    stored.split_last_chunk().filter(|(bytes, checksum)| of(bytes) == **checksum).map(|(bytes, _)| bytes)
+    stored
+        .split_last_chunk()
+        .filter(|(bytes, checksum)| of(bytes) == **checksum)
+        .map(|(bytes, _)| bytes)
 }
 
 /// Whether `stored` ends in its checksum. Only a block of it is ever in memory.

@@ -58,8 +58,14 @@ impl Config {
     pub fn toolset(&self, name: &str) -> Result<Toolset, Error> {
         self.toolsets.get(name).cloned().ok_or_else(|| {
             let known: Vec<_> = self.toolsets.keys().map(String::as_str).collect();
-            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-            Error::Config(format!("there is no toolset `{name}`. Under [toolsets], the config has: {known}"))
+            let known = if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            };
+            Error::Config(format!(
+                "there is no toolset `{name}`. Under [toolsets], the config has: {known}"
+            ))
         })
     }
 
@@ -67,18 +73,23 @@ impl Config {
         let wrong = |why: &str| Error::Config(format!("{}: {why}", path.display()));
         let bytes = std::fs::read(path).cannot("read", path)?;
         let text = str::from_utf8(&bytes).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+            let line = bytes[..error.valid_up_to()]
+                .split(|&byte| byte == b'\n')
+                .count();
             wrong(&format!("line {line} is not UTF-8. Save the file as UTF-8"))
         })?;
         // An error quotes its line, which should not end in a carriage return.
-        toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| wrong(&without_passwords(&error.to_string())))
+        toml::from_str(&text.replace("\r\n", "\n"))
+            .map_err(|error| wrong(&without_passwords(&error.to_string())))
     }
 }
 
 impl Section {
     pub fn holds_in(&self, workspace: Option<&Path>) -> bool {
         self.workspaces.as_ref().is_none_or(|patterns| {
-            workspace.is_some_and(|workspace| patterns.iter().any(|pattern| pattern.0.is_match(workspace)))
+            workspace.is_some_and(|workspace| {
+                patterns.iter().any(|pattern| pattern.0.is_match(workspace))
+            })
         })
     }
 }
@@ -88,11 +99,17 @@ impl TryFrom<String> for WorkspacePattern {
 
     fn try_from(written: String) -> Result<Self, String> {
         let pattern = match (written.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => format!("{}/{rest}", globset::escape(&home.to_string_lossy())),
+            (Some(rest), Some(home)) => {
+                format!("{}/{rest}", globset::escape(&home.to_string_lossy()))
+            }
             _ if written.starts_with('/') => written,
             _ => return Err("a workspace pattern starts with `/` or `~/`".into()),
         };
-        let glob = globset::GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
-        Ok(Self(glob.map_err(|error| error.to_string())?.compile_matcher()))
+        let glob = globset::GlobBuilder::new(pattern.trim_end_matches('/'))
+            .literal_separator(true)
+            .build();
+        Ok(Self(
+            glob.map_err(|error| error.to_string())?.compile_matcher(),
+        ))
     }
 }

@@ -29,7 +29,9 @@ pub enum Error {
         cause: String,
     },
     /// No waiting question has this id.
-    #[error("no question `{0}` is waiting: it was answered, or it expired. `toolpen pending` lists the ones that are")]
+    #[error(
+        "no question `{0}` is waiting: it was answered, or it expired. `toolpen pending` lists the ones that are"
+    )]
     NoQuestion(String),
     /// An approved change, or an undo, could not be committed. Every file is as it was.
     #[error("nothing was written: {0}")]
@@ -46,6 +48,10 @@ pub(crate) trait IoContext<T> {
 
 impl<T> IoContext<T> for io::Result<T> {
     fn cannot(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { action, path: path.to_owned(), cause })
+        self.map_err(|cause| Error::Io {
+            action,
+            path: path.to_owned(),
+            cause,
+        })
     }
 }

@@ -34,17 +34,25 @@ impl Host {
         let config = &self.shared.config;
         let mut grants = Vec::new();
         for (name, section) in config.plugins.iter().chain(&config.tools) {
-            grants.extend(section.allow.iter().filter(|_| section.holds_in(self.workspace())).map(|capability| {
-                HeldGrant {
-                    plugin: name.clone(),
-                    capability: capability.clone(),
-                    source: Source::Config,
-                    workspace: None,
-                    session: None,
-                }
-            }));
+            grants.extend(
+                section
+                    .allow
+                    .iter()
+                    .filter(|_| section.holds_in(self.workspace()))
+                    .map(|capability| HeldGrant {
+                        plugin: name.clone(),
+                        capability: capability.clone(),
+                        source: Source::Config,
+                        workspace: None,
+                        session: None,
+                    }),
+            );
         }
-        grants.extend(self.shared.store.read(|store| store.all_grants(Timestamp::now()))?);
+        grants.extend(
+            self.shared
+                .store
+                .read(|store| store.all_grants(Timestamp::now()))?,
+        );
         Ok(grants)
     }
 
@@ -77,12 +85,18 @@ impl Host {
     pub async fn carry_grants(&self, plugin: &str, previous: &str) -> Result<(), Error> {
         let (plugin, listing) = (self.plugin(plugin).await?, self.listing().await);
         let (name, digest) = (plugin.name(), plugin.digest());
-        let tools = listing.tools().iter().filter(|tool| tool.plugin().name() == name);
-        let pins = tools.map(|tool| tool_pin(tool.name())).chain([plugin_pin(name), name.to_owned()]);
+        let tools = listing
+            .tools()
+            .iter()
+            .filter(|tool| tool.plugin().name() == name);
+        let pins = tools
+            .map(|tool| tool_pin(tool.name()))
+            .chain([plugin_pin(name), name.to_owned()]);
         self.shared.store.write(|store| {
             let mut is_carried = false;
             for pin in pins {
-                if previous != digest && store.pin(&pin)?.is_some_and(|pin| pin.digest == previous) {
+                if previous != digest && store.pin(&pin)?.is_some_and(|pin| pin.digest == previous)
+                {
                     store.set_pin(&pin, digest, plugin.manifest())?;
                     is_carried = true;
                 }
@@ -91,23 +105,42 @@ impl Host {
                 return Ok(());
             }
             store.carry_grants(name, previous, digest)?;
-            self.shared.audit.append(&Entry { digest: digest.to_owned(), ..self.grant_entry(Event::Carry, name, &[]) })
+            self.shared.audit.append(&Entry {
+                digest: digest.to_owned(),
+                ..self.grant_entry(Event::Carry, name, &[])
+            })
         })
     }
 
     /// Takes back a plugin's stored grants and returns them: all of them, in every workspace,
     /// or those that `capability` covers.
-    pub async fn revoke(&self, plugin: &str, capability: Option<&Capability>) -> Result<Vec<HeldGrant>, Error> {
+    pub async fn revoke(
+        &self,
+        plugin: &str,
+        capability: Option<&Capability>,
+    ) -> Result<Vec<HeldGrant>, Error> {
         // The grants of a plugin whose file is gone can be revoked too.
-        let name = self.plugin(plugin).await.map_or_else(|_| plugin.to_owned(), |found| found.name().to_owned());
-        let covering = capability.map(|capability| self.resolve(capability)).transpose()?;
+        let name = self
+            .plugin(plugin)
+            .await
+            .map_or_else(|_| plugin.to_owned(), |found| found.name().to_owned());
+        let covering = capability
+            .map(|capability| self.resolve(capability))
+            .transpose()?;
         self.shared.store.write(|store| {
             let mut revoked = store.all_grants(Timestamp::now())?;
-            revoked.retain(|held| held.plugin == name && covering.as_ref().is_none_or(|c| c.covers(&held.capability)));
+            revoked.retain(|held| {
+                held.plugin == name && covering.as_ref().is_none_or(|c| c.covers(&held.capability))
+            });
             if !revoked.is_empty() {
-                revoked.iter().try_for_each(|held| store.remove_grant(held))?;
-                let capabilities: Vec<_> = revoked.iter().map(|held| held.capability.clone()).collect();
-                self.shared.audit.append(&self.grant_entry(Event::Revoke, &name, &capabilities))?;
+                revoked
+                    .iter()
+                    .try_for_each(|held| store.remove_grant(held))?;
+                let capabilities: Vec<_> =
+                    revoked.iter().map(|held| held.capability.clone()).collect();
+                self.shared
+                    .audit
+                    .append(&self.grant_entry(Event::Revoke, &name, &capabilities))?;
             }
             Ok(revoked)
         })
@@ -123,7 +156,12 @@ impl Host {
         Ok(real(anchored, places))
     }
 
-    pub(crate) fn grant_entry(&self, event: Event, plugin: &str, capabilities: &[Capability]) -> Entry {
+    pub(crate) fn grant_entry(
+        &self,
+        event: Event,
+        plugin: &str,
+        capabilities: &[Capability],
+    ) -> Entry {
         Entry {
             plugin: plugin.to_owned(),
             workspace: self.workspace().map(|path| path.display().to_string()),

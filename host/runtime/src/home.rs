@@ -59,5 +59,9 @@ impl Home {
 
 /// Creates `directory`, and its missing parents, for the owner alone.
 pub(crate) fn create_private(directory: &Path) -> Result<(), Error> {
-    DirBuilder::new().recursive(true).mode(0o700).create(directory).cannot("create", directory)
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(directory)
+        .cannot("create", directory)
 }

@@ -59,7 +59,9 @@ impl Host {
     }
 
     pub(crate) fn new(shared: Shared) -> Self {
-        Self { shared: Arc::new(shared) }
+        Self {
+            shared: Arc::new(shared),
+        }
     }
 
     /// Where its own files are.
@@ -108,16 +110,23 @@ impl Host {
     /// The plugin of this name, or the one that has a tool of this name.
     pub async fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Error> {
         let listing = self.listing().await;
-        let by_name = listing.plugins().iter().find(|plugin| plugin.name() == name);
+        let by_name = listing
+            .plugins()
+            .iter()
+            .find(|plugin| plugin.name() == name);
         if let Some(plugin) = by_name.or_else(|| listing.tool(name).map(|tool| tool.plugin())) {
             return Ok(plugin.clone());
         }
         if let Some(broken) = listing.broken().iter().find(|broken| broken.name == name) {
             return Err(Error::Invalid(broken.to_string()));
         }
-        let hint = nearest(name, listing.plugins().iter().map(|plugin| plugin.name()))
-            .map_or_else(|| "`toolpen list` shows them".into(), |near| format!("Did you mean `{near}`?"));
-        Err(Error::Invalid(format!("there is no plugin `{name}`. {hint}")))
+        let hint = nearest(name, listing.plugins().iter().map(|plugin| plugin.name())).map_or_else(
+            || "`toolpen list` shows them".into(),
+            |near| format!("Did you mean `{near}`?"),
+        );
+        Err(Error::Invalid(format!(
+            "there is no plugin `{name}`. {hint}"
+        )))
     }
 
     /// Follows the plugin directories from now on. The receiver sees each new listing.
@@ -129,7 +138,11 @@ impl Host {
     ///
     /// The result is compiled into the cache, ready for its first call.
     pub async fn stamp(&self, name: &str, wasm: Vec<u8>) -> Result<(Vec<u8>, Arc<Plugin>), Error> {
-        self.shared.catalog.stamp(name, wasm).await.map_err(|reason| Error::Invalid(format!("`{name}`: {reason}")))
+        self.shared
+            .catalog
+            .stamp(name, wasm)
+            .await
+            .map_err(|reason| Error::Invalid(format!("`{name}`: {reason}")))
     }
 
     /// The newest `limit` entries of the audit log that `keep` accepts, newest first.

@@ -16,7 +16,10 @@ const HEADER_BYTES: u32 = 256 << 10;
 
 /// The cryptography behind TLS.
 pub(crate) fn crypto() -> CryptoProvider {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, and builds in a fraction of aws-lc's time")]
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, and builds in a fraction of aws-lc's time"
+    )]
     rustls::crypto::ring::default_provider()
 }
 
@@ -54,9 +57,15 @@ mod tests {
         let body = Bytes::from(vec![b'x'; 3 << 20]);
         let served = body.clone();
         tokio::spawn(async move {
-            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0)
+                .await
+                .unwrap();
             while let Some(Ok((_, mut reply))) = connection.accept().await {
-                reply.send_response(http::Response::new(()), false).unwrap().send_data(served.clone(), true).unwrap();
+                reply
+                    .send_response(http::Response::new(()), false)
+                    .unwrap()
+                    .send_data(served.clone(), true)
+                    .unwrap();
             }
         });
         let client = build(|builder| builder.no_proxy().http2_prior_knowledge()).unwrap();
@@ -64,7 +73,12 @@ mod tests {
         for _ in 0..8 {
             unread.push(client.get(&url).send().await.unwrap());
         }
-        let last = client.get(&url).timeout(Duration::from_secs(20)).send().await.unwrap();
+        let last = client
+            .get(&url)
+            .timeout(Duration::from_secs(20))
+            .send()
+            .await
+            .unwrap();
         assert!(last.bytes().await.unwrap() == body);
     }
 }

@@ -97,8 +97,15 @@ pub(crate) fn exceeded(what: &str, value: impl std::fmt::Display, key: &str) -> 
 }
 
 /// The same for a key in another table.
-pub(crate) fn exceeded_under(table: &str, what: &str, value: impl std::fmt::Display, key: &str) -> String {
-    format!("{what} passed the limit of {value}. The user can raise `{key}` under [{table}] in the config")
+pub(crate) fn exceeded_under(
+    table: &str,
+    what: &str,
+    value: impl std::fmt::Display,
+    key: &str,
+) -> String {
+    format!(
+        "{what} passed the limit of {value}. The user can raise `{key}` under [{table}] in the config"
+    )
 }
 
 /// A size as an in-memory length.

@@ -26,7 +26,9 @@ pub(crate) struct Ports {
 
 impl Ports {
     pub fn of(home: &Home) -> Self {
-        Self { directory: home.data.join("ports").into() }
+        Self {
+            directory: home.data.join("ports").into(),
+        }
     }
 
     pub fn claim(&self, port: u16) -> Result<PortClaim, Error> {
@@ -34,18 +36,25 @@ impl Ports {
         self.remove_lapsed();
         // It is locked before it gets its name, so that nobody takes it for a lapsed one.
         let id = new_id();
-        let (draft, path) = (self.directory.join(format!("{id}.new")), self.directory.join(format!("{port}-{id}")));
+        let (draft, path) = (
+            self.directory.join(format!("{id}.new")),
+            self.directory.join(format!("{port}-{id}")),
+        );
         let file = File::create_new(&draft).cannot("create", &draft)?;
         file.lock().cannot("lock", &draft)?;
         fs::rename(&draft, &path).cannot("create", &path)?;
-        Ok(PortClaim { path, _locked: file })
+        Ok(PortClaim {
+            path,
+            _locked: file,
+        })
     }
 
     /// A claim that cannot be read counts as held.
     pub fn is_claimed(&self, port: u16) -> bool {
         let prefix = format!("{port}-");
-        let holds =
-            |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with(&prefix) && is_held(&entry.path());
+        let holds = |entry: fs::DirEntry| {
+            entry.file_name().to_string_lossy().starts_with(&prefix) && is_held(&entry.path())
+        };
         match fs::read_dir(&self.directory) {
             Ok(mut entries) => entries.any(|entry| entry.map_or(true, holds)),
             Err(error) => error.kind() != ErrorKind::NotFound,
@@ -53,7 +62,11 @@ impl Ports {
     }
 
     fn remove_lapsed(&self) {
-        let paths = fs::read_dir(&self.directory).into_iter().flatten().flatten().map(|entry| entry.path());
+        let paths = fs::read_dir(&self.directory)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         for lapsed in paths.filter(|path| path.extension().is_none() && !is_held(path)) {
             let _ = fs::remove_file(lapsed);
         }
@@ -61,7 +74,10 @@ impl Ports {
 }
 
 fn is_held(claim: &Path) -> bool {
-    File::open(claim).map_or_else(|error| error.kind() != ErrorKind::NotFound, |file| file.try_lock_shared().is_err())
+    File::open(claim).map_or_else(
+        |error| error.kind() != ErrorKind::NotFound,
+        |file| file.try_lock_shared().is_err(),
+    )
 }
 
 impl Drop for PortClaim {

@@ -158,8 +158,13 @@ pub trait Approver: Sync {
 impl Question {
     /// Whether only a person who has read it may answer, and no blanket `--yes`.
     pub fn needs_reading(&self) -> bool {
-        let Topic::Permission(permission) = &self.topic else { return false };
-        let leaves_sandbox = permission.leave.as_ref().is_some_and(|leave| leave.liberty == Liberty::Unsandboxed);
+        let Topic::Permission(permission) = &self.topic else {
+            return false;
+        };
+        let leaves_sandbox = permission
+            .leave
+            .as_ref()
+            .is_some_and(|leave| leave.liberty == Liberty::Unsandboxed);
         // Nobody may repeat a POST without being told.
         permission.changed.is_some() || leaves_sandbox || !self.effects.is_empty()
     }
@@ -173,7 +178,11 @@ impl Question {
 
     /// The capabilities that a lasting answer of this scope would remember, as a person would write them.
     pub fn remembers(&self, scope: Scope) -> Vec<String> {
-        let mut spellings: Vec<_> = self.granted_by(&Answer::Always { scope }).iter().map(|c| self.spell(c)).collect();
+        let mut spellings: Vec<_> = self
+            .granted_by(&Answer::Always { scope })
+            .iter()
+            .map(|c| self.spell(c))
+            .collect();
         spellings.dedup();
         spellings
     }
@@ -191,7 +200,10 @@ impl Question {
     }
 
     fn spell(&self, capability: &Capability) -> String {
-        let places = Places { workspace: self.workspace.clone(), home: None };
+        let places = Places {
+            workspace: self.workspace.clone(),
+            home: None,
+        };
         visible(&capability.relative(&places).to_string()).into_owned()
     }
 
@@ -213,7 +225,10 @@ impl Question {
             }
         }
         if permission.escalated {
-            writeln!(f, "It ran, and failed for want of this. It would run again from the start.")?;
+            writeln!(
+                f,
+                "It ran, and failed for want of this. It would run again from the start."
+            )?;
         }
         for attempt in &permission.attempts {
             writeln!(f, "  tried      {}", self.spell(attempt))?;
@@ -225,16 +240,31 @@ impl Question {
             write!(f, "{leave}")?;
         }
         for effect in &self.effects {
-            writeln!(f, "Warning: this was done already, and would be repeated: {}", visible(effect))?;
+            writeln!(
+                f,
+                "Warning: this was done already, and would be repeated: {}",
+                visible(effect)
+            )?;
         }
-        if permission.capabilities.iter().any(|capability| matches!(capability, Capability::Net(_))) {
+        if permission
+            .capabilities
+            .iter()
+            .any(|capability| matches!(capability, Capability::Net(_)))
+        {
             writeln!(f, "Network requests cannot be staged or undone.")?;
         }
         if let Some(reason) = &permission.reason {
-            writeln!(f, "The plugin says, in its own words: \"{}\"", visible(&shortened(reason, 500)))?;
+            writeln!(
+                f,
+                "The plugin says, in its own words: \"{}\"",
+                visible(&shortened(reason, 500))
+            )?;
         }
         if permission.files_meet_network {
-            writeln!(f, "Warning: this plugin asks for both files and the network, so it could send what it reads.")?;
+            writeln!(
+                f,
+                "Warning: this plugin asks for both files and the network, so it could send what it reads."
+            )?;
         }
         Ok(())
     }
@@ -252,13 +282,23 @@ impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let wish = match &self.topic {
             Topic::Permission(_) => "asks for approval".into(),
-            Topic::Changes(Proposal { files, .. }) if files.len() == 1 => "wants to change 1 path".into(),
-            Topic::Changes(Proposal { files, .. }) => format!("wants to change {} paths", files.len()),
+            Topic::Changes(Proposal { files, .. }) if files.len() == 1 => {
+                "wants to change 1 path".into()
+            }
+            Topic::Changes(Proposal { files, .. }) => {
+                format!("wants to change {} paths", files.len())
+            }
         };
         if self.built_in {
             writeln!(f, "{} (built in) {wish}", self.tool)?;
         } else {
-            writeln!(f, "{} (plugin {}, {:.12}) {wish}", self.tool, visible(&self.plugin), self.digest)?;
+            writeln!(
+                f,
+                "{} (plugin {}, {:.12}) {wish}",
+                self.tool,
+                visible(&self.plugin),
+                self.digest
+            )?;
         }
         if let Some(workspace) = &self.workspace {
             writeln!(f, "  workspace  {}", visible(&workspace.to_string_lossy()))?;
@@ -270,7 +310,11 @@ impl fmt::Display for Question {
             }
             Topic::Changes(proposal) => {
                 for effect in &self.effects {
-                    writeln!(f, "This was done already, and stands whatever you answer: {}", visible(effect))?;
+                    writeln!(
+                        f,
+                        "This was done already, and stands whatever you answer: {}",
+                        visible(effect)
+                    )?;
                 }
                 write!(f, "\n{}", visible_lines(&proposal.diff))
             }

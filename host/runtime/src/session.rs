@@ -27,7 +27,12 @@ pub struct Session {
 
 impl Session {
     pub(crate) fn new(host: Host, id: String, named: bool) -> Self {
-        Self { host, id, named, toolset: None }
+        Self {
+            host,
+            id,
+            named,
+            toolset: None,
+        }
     }
 
     /// Keeps it to the tools of this entry under `[toolsets]` in the config. To it, no others exist.
@@ -38,17 +43,34 @@ impl Session {
 
     /// The tools that it can call, in a stable order.
     pub async fn tools(&self) -> Vec<Arc<Tool>> {
-        self.host.listing().await.tools().iter().filter(|tool| self.sees(tool.name())).cloned().collect()
+        self.host
+            .listing()
+            .await
+            .tools()
+            .iter()
+            .filter(|tool| self.sees(tool.name()))
+            .cloned()
+            .collect()
     }
 
     /// The `limit` of its tools that best match the words in `query`, best first.
     pub async fn search(&self, query: &str, limit: usize) -> Vec<Arc<Tool>> {
-        self.host.listing().await.search(query).filter(|tool| self.sees(tool.name())).take(limit).cloned().collect()
+        self.host
+            .listing()
+            .await
+            .search(query)
+            .filter(|tool| self.sees(tool.name()))
+            .take(limit)
+            .cloned()
+            .collect()
     }
 
     /// Whether its toolset, if it has one, takes in a tool of this name.
     pub fn sees(&self, tool: &str) -> bool {
-        self.toolset.iter().chain(&self.host.shared.toolset).all(|toolset| toolset.has(tool))
+        self.toolset
+            .iter()
+            .chain(&self.host.shared.toolset)
+            .all(|toolset| toolset.has(tool))
     }
 
     /// The host that it calls.
@@ -62,7 +84,11 @@ impl Session {
     }
 
     pub(crate) fn answer_lifetime(&self) -> Duration {
-        if self.named { NAMED_LIFETIME } else { LONGEST_LIFETIME }
+        if self.named {
+            NAMED_LIFETIME
+        } else {
+            LONGEST_LIFETIME
+        }
     }
 
     /// Makes a call. When it needs a person, the outcome holds a stored question:
@@ -77,24 +103,59 @@ impl Session {
     ///
     /// This fails with [`Error::NoQuestion`] unless this session's identical call asked that question, and it still waits.
     /// If someone else answered first, the call goes on by their answer instead.
-    pub async fn resume(&self, mut call: Call, question: &str, answer: &Answer, by: &str) -> Result<Outcome, Error> {
-        call::attempt(self, &mut call, Some(Given { question, answer, by })).await
+    pub async fn resume(
+        &self,
+        mut call: Call,
+        question: &str,
+        answer: &Answer,
+        by: &str,
+    ) -> Result<Outcome, Error> {
+        call::attempt(
+            self,
+            &mut call,
+            Some(Given {
+                question,
+                answer,
+                by,
+            }),
+        )
+        .await
     }
 
     /// The outcome of the call that asked `question`, if that is this session's and still waits. Nothing runs.
     pub fn waiting(&self, question: &str) -> Result<Option<Outcome>, Error> {
-        let waiting = self.host.shared.store.read(|store| store.waiting_question(question, Timestamp::now()))?;
-        Ok(waiting.map(|(question, _)| question).filter(|question| question.caller == self.id).map(Outcome::waiting))
+        let waiting = self
+            .host
+            .shared
+            .store
+            .read(|store| store.waiting_question(question, Timestamp::now()))?;
+        Ok(waiting
+            .map(|(question, _)| question)
+            .filter(|question| question.caller == self.id)
+            .map(Outcome::waiting))
     }
 
     /// Makes a call, and puts its questions to `approver`.
-    pub async fn call_with(&self, mut call: Call, approver: &impl Approver) -> Result<Outcome, Error> {
+    pub async fn call_with(
+        &self,
+        mut call: Call,
+        approver: &impl Approver,
+    ) -> Result<Outcome, Error> {
         let outcome = call::attempt(self, &mut call, None).await?;
-        if outcome.question.is_none() { Ok(outcome) } else { Box::pin(self.ask(call, outcome, approver)).await }
+        if outcome.question.is_none() {
+            Ok(outcome)
+        } else {
+            Box::pin(self.ask(call, outcome, approver)).await
+        }
     }
 
     /// Puts the question in `outcome` to `approver`, and so on until the call has none.
-    async fn ask(&self, mut call: Call, mut outcome: Outcome, approver: &impl Approver) -> Result<Outcome, Error> {
+    async fn ask(
+        &self,
+        mut call: Call,
+        mut outcome: Outcome,
+        approver: &impl Approver,
+    ) -> Result<Outcome, Error> {
         while let Some(question) = &outcome.question {
             let resumed = tokio::select! {
                 biased;

@@ -82,7 +82,10 @@ impl Draft {
         Self {
             host: session.host().clone(),
             plugin: plugin.clone(),
-            owner: Owner { plugin: plugin.name().to_owned(), session: session.id().to_owned() },
+            owner: Owner {
+                plugin: plugin.name().to_owned(),
+                session: session.id().to_owned(),
+            },
             session_lifetime: session.answer_lifetime(),
             seen: BTreeMap::new(),
             listed: BTreeMap::new(),
@@ -97,7 +100,11 @@ impl Draft {
         if let Some(known) = self.written.get(&key).or_else(|| self.seen.get(&key)) {
             return Ok(known.clone());
         }
-        let value = self.host.shared.store.read(|store| store.state(&self.owner, &key))?;
+        let value = self
+            .host
+            .shared
+            .store
+            .read(|store| store.state(&self.owner, &key))?;
         self.sizes[0] += size(&key, value.as_ref());
         self.seen.insert(key, value.clone());
         self.check_size().map(|()| value)
@@ -115,14 +122,23 @@ impl Draft {
     /// The names that start with the name of `prefix`, in its scope, sorted.
     pub async fn keys(&mut self, prefix: Key) -> Result<Vec<String>, Error> {
         self.lock().await?;
-        let stored = self.host.shared.store.read(|store| store.state_keys(&self.owner, &prefix))?;
+        let stored = self
+            .host
+            .shared
+            .store
+            .read(|store| store.state_keys(&self.owner, &prefix))?;
         if let Entry::Vacant(listing) = self.listed.entry(prefix.clone()) {
             self.sizes[0] += size(&prefix, Some(listing.insert(fingerprint(&stored))));
             self.check_size()?;
         }
         let mut names = BTreeSet::from_iter(stored);
-        let has_prefix = |key: &Key| key.durable == prefix.durable && key.name.starts_with(&prefix.name);
-        for (key, value) in self.written.range(&prefix..).take_while(|(key, _)| has_prefix(key)) {
+        let has_prefix =
+            |key: &Key| key.durable == prefix.durable && key.name.starts_with(&prefix.name);
+        for (key, value) in self
+            .written
+            .range(&prefix..)
+            .take_while(|(key, _)| has_prefix(key))
+        {
             match value {
                 Some(_) => names.insert(key.name.clone()),
                 None => names.remove(&key.name),
@@ -146,8 +162,16 @@ impl Draft {
             written: self.written.into_iter().collect(),
             _lock: self.lock,
         };
-        let fits = self.host.shared.store.read(|store| changes.fits(store, self.host.limits()))?;
-        if fits { Ok(Some(changes)) } else { Err(Error::Invalid(too_large(self.host.limits()))) }
+        let fits = self
+            .host
+            .shared
+            .store
+            .read(|store| changes.fits(store, self.host.limits()))?;
+        if fits {
+            Ok(Some(changes))
+        } else {
+            Err(Error::Invalid(too_large(self.host.limits())))
+        }
     }
 
     fn check_size(&self) -> Result<(), Error> {
@@ -174,8 +198,14 @@ impl Draft {
                 TryLockError::Error(error) => return Err(error).cannot("lock", &path),
             }
         }
-        self.host.shared.store.read(|store| check_owner(store, &self.owner.plugin, self.plugin.digest()))?;
-        self.lock = Some(Lock { _of_processes: file, _of_this_process: turn });
+        self.host
+            .shared
+            .store
+            .read(|store| check_owner(store, &self.owner.plugin, self.plugin.digest()))?;
+        self.lock = Some(Lock {
+            _of_processes: file,
+            _of_this_process: turn,
+        });
         Ok(())
     }
 }
@@ -183,8 +213,11 @@ impl Draft {
 impl StateChanges {
     /// Fails unless all that the call read is still so.
     pub fn check(&self, store: &Transaction<'_>) -> Result<(), Error> {
-        let stale =
-            || Error::NotCommitted("the plugin's state changed after the call saw it. Make the call again".into());
+        let stale = || {
+            Error::NotCommitted(
+                "the plugin's state changed after the call saw it. Make the call again".into(),
+            )
+        };
         for (key, value) in &self.seen {
             if store.state(&self.owner, key)? != *value {
                 return Err(stale());
@@ -207,7 +240,9 @@ impl StateChanges {
         if !self.fits(store, limits)? {
             return Err(Error::NotCommitted(too_large(limits)));
         }
-        let session_end = Timestamp::now().saturating_add(self.session_lifetime).unwrap_or(Timestamp::MAX);
+        let session_end = Timestamp::now()
+            .saturating_add(self.session_lifetime)
+            .unwrap_or(Timestamp::MAX);
         store.write_state(&self.owner, &self.written, session_end)
     }
 
@@ -218,7 +253,8 @@ impl StateChanges {
             freed += store.key_size(&self.owner, key)?;
         }
         // A state that is over a lowered limit can still shrink.
-        Ok(added <= freed || store.state_size(&self.owner.plugin)? + (added - freed) <= limits.state.as_u64())
+        Ok(added <= freed
+            || store.state_size(&self.owner.plugin)? + (added - freed) <= limits.state.as_u64())
     }
 }
 
@@ -227,15 +263,18 @@ impl StateChanges {
 fn check_owner(store: &Transaction<'_>, plugin: &str, digest: &str) -> Result<bool, Error> {
     match store.pin(plugin)? {
         Some(pin) if pin.digest == digest => Ok(true),
-        Some(_) if store.holds_anything(plugin, Timestamp::now())? => {
-            Err(Error::NotCommitted("the plugin's state belongs to another version of it".into()))
-        }
+        Some(_) if store.holds_anything(plugin, Timestamp::now())? => Err(Error::NotCommitted(
+            "the plugin's state belongs to another version of it".into(),
+        )),
         _ => Ok(false),
     }
 }
 
 fn fingerprint(names: &[String]) -> String {
-    let add = |hash: Sha256, name: &String| hash.chain_update((name.len() as u64).to_le_bytes()).chain_update(name);
+    let add = |hash: Sha256, name: &String| {
+        hash.chain_update((name.len() as u64).to_le_bytes())
+            .chain_update(name)
+    };
     format!("{:x}", names.iter().fold(Sha256::new(), add).finalize())
 }
 

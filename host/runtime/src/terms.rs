@@ -61,23 +61,53 @@ impl Terms {
         }
 
         // With a server's token, a plugin could have its own questions answered.
-        let token_variables = config.tokens.values().filter_map(Token::variable).chain([TOKEN_VARIABLE]);
+        let token_variables = config
+            .tokens
+            .values()
+            .filter_map(Token::variable)
+            .chain([TOKEN_VARIABLE]);
         let credentials = token_variables
-            .chain(config.model.as_ref().and_then(|model| model.key_env.as_deref()))
-            .chain(config.secrets.values().filter_map(|secret| secret.variable()))
-            .chain(config.databases.values().filter_map(|database| database.variable()));
-        terms.denies.extend(credentials.map(|variable| Capability::Env(variable.into())));
+            .chain(
+                config
+                    .model
+                    .as_ref()
+                    .and_then(|model| model.key_env.as_deref()),
+            )
+            .chain(
+                config
+                    .secrets
+                    .values()
+                    .filter_map(|secret| secret.variable()),
+            )
+            .chain(
+                config
+                    .databases
+                    .values()
+                    .filter_map(|database| database.variable()),
+            );
+        terms
+            .denies
+            .extend(credentials.map(|variable| Capability::Env(variable.into())));
 
         let mut settings = Map::new();
         let (plugin_pin, tool_pin) = (plugin_pin(plugin.name()), tool_pin(tool.name()));
-        let sections = [(config.plugins.get(plugin.name()), &plugin_pin), (config.tools.get(tool.name()), &tool_pin)];
+        let sections = [
+            (config.plugins.get(plugin.name()), &plugin_pin),
+            (config.tools.get(tool.name()), &tool_pin),
+        ];
         for (section, pin) in sections {
             let Some(section) = section else { continue };
             if section.holds_in(places.workspace.as_deref()) && !section.allow.is_empty() {
-                section.allow.iter().for_each(|capability| terms.allow(capability, Source::Config, places));
+                section
+                    .allow
+                    .iter()
+                    .for_each(|capability| terms.allow(capability, Source::Config, places));
                 terms.granted_as.push(pin.to_owned());
             }
-            section.deny.iter().for_each(|capability| terms.deny(capability, places));
+            section
+                .deny
+                .iter()
+                .for_each(|capability| terms.deny(capability, places));
             terms.timeout = section.timeout.unwrap_or(terms.timeout);
             terms.memory = section.memory.unwrap_or(terms.memory);
             settings.extend(section.settings.clone());
@@ -85,37 +115,58 @@ impl Terms {
 
         // A tool is renamed when another claims its name, and must not slip its deny rules that way.
         let usual_name = tool.usual_name();
-        for capability in config.tools.get(&usual_name).iter().flat_map(|section| &section.deny) {
+        for capability in config
+            .tools
+            .get(&usual_name)
+            .iter()
+            .flat_map(|section| &section.deny)
+        {
             terms.deny(capability, places);
         }
 
-        for (subject, capability) in flags.allow.iter().filter(|(subject, _)| subject.includes(tool)) {
+        for (subject, capability) in flags
+            .allow
+            .iter()
+            .filter(|(subject, _)| subject.includes(tool))
+        {
             terms.allow(capability, Source::Flag, places);
             if !flags.single_call {
                 let by_tool = matches!(subject, Subject::Named(name) if name != plugin.name());
-                terms.granted_as.push(if by_tool { &tool_pin } else { &plugin_pin }.to_owned());
+                terms
+                    .granted_as
+                    .push(if by_tool { &tool_pin } else { &plugin_pin }.to_owned());
             }
         }
-        for (_, capability) in
-            flags.deny.iter().filter(|(subject, _)| subject.includes(tool) || subject.is(&usual_name))
+        for (_, capability) in flags
+            .deny
+            .iter()
+            .filter(|(subject, _)| subject.includes(tool) || subject.is(&usual_name))
         {
             terms.deny(capability, places);
         }
         terms.timeout = flags.timeout.unwrap_or(terms.timeout);
 
         let workspace = Value::from(places.workspace.as_ref().map(|path| path.to_string_lossy()));
-        terms.context = format!(r#""workspace":{workspace},"settings":{}"#, Value::Object(settings));
+        terms.context = format!(
+            r#""workspace":{workspace},"settings":{}"#,
+            Value::Object(settings)
+        );
         terms
     }
 
     fn allow(&mut self, capability: &Capability, source: Source, places: &Places) {
         let anchored = capability.anchored(places);
-        self.grants.extend(anchored.map(|anchored| Grant { capability: real(anchored, places), source }));
+        self.grants.extend(anchored.map(|anchored| Grant {
+            capability: real(anchored, places),
+            source,
+        }));
     }
 
     /// A denied link denies both its own name and where it leads, even out of the workspace.
     fn deny(&mut self, capability: &Capability, places: &Places) {
-        let Some(anchored) = capability.anchored(places) else { return };
+        let Some(anchored) = capability.anchored(places) else {
+            return;
+        };
         let target = real(anchored.clone(), &Places::default());
         if target != anchored {
             self.denies.push(anchored);
@@ -152,7 +203,11 @@ pub(crate) fn tool_pin(tool: &str) -> String {
 pub(crate) fn real(capability: Capability, places: &Places) -> Capability {
     let workspace = places.workspace.as_deref();
     let resolve = |path: std::path::PathBuf| {
-        if workspace == Some(&path) { path } else { toolpen_files::real_path(&path, workspace) }
+        if workspace == Some(&path) {
+            path
+        } else {
+            toolpen_files::real_path(&path, workspace)
+        }
     };
     match capability {
         Capability::Read(path) => Capability::Read(resolve(path)),

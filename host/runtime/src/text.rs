@@ -51,14 +51,18 @@ pub(crate) fn tail(text: &str, limit: usize) -> &str {
 
 /// An error and all that led to it. A client's own words are often only "error sending request".
 pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut words: Vec<_> =
-        std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).collect();
+    let mut words: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect();
     words.dedup();
     words.join(": ")
 }
 
 /// The name among `candidates` that `typed` most likely meant.
-pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let typed = shortened(typed, 100);
     candidates
         .into_iter()
@@ -80,7 +84,10 @@ mod tests {
 
     #[test]
     fn what_could_redraw_a_prompt_is_spelled_out() {
-        assert_eq!(visible("a\x1b[2J\r\nb\u{202e}é"), r"a\u{1b}[2J\r\nb\u{202e}é");
+        assert_eq!(
+            visible("a\x1b[2J\r\nb\u{202e}é"),
+            r"a\u{1b}[2J\r\nb\u{202e}é"
+        );
         assert_eq!(visible_lines("a\n\tb\r"), "a\n\tb\\r");
     }
 

@@ -48,14 +48,23 @@ impl TryFrom<Written> for Token {
     fn try_from(written: Written) -> Result<Self, Self::Error> {
         let source = match (written.env, written.sha256) {
             (Some(variable), None) => TokenSource::Env(variable),
-            (None, Some(hex)) => TokenSource::Sha256(digest(&hex).ok_or("`sha256` must be 64 hexadecimal digits")?),
+            (None, Some(hex)) => {
+                TokenSource::Sha256(digest(&hex).ok_or("`sha256` must be 64 hexadecimal digits")?)
+            }
             _ => return Err("a token needs exactly one of `env` and `sha256`"),
         };
-        Ok(Self { source, toolset: written.toolset })
+        Ok(Self {
+            source,
+            toolset: written.toolset,
+        })
     }
 }
 
 fn digest(hex: &str) -> Option<[u8; 32]> {
-    let digits: Vec<u8> = hex.chars().map(|digit| Some(digit.to_digit(16)? as u8)).collect::<Option<_>>()?;
-    (digits.len() == 64).then(|| std::array::from_fn(|at| (digits[2 * at] << 4) | digits[2 * at + 1]))
+    let digits: Vec<u8> = hex
+        .chars()
+        .map(|digit| Some(digit.to_digit(16)? as u8))
+        .collect::<Option<_>>()?;
+    (digits.len() == 64)
+        .then(|| std::array::from_fn(|at| (digits[2 * at] << 4) | digits[2 * at + 1]))
 }

@@ -18,7 +18,10 @@ impl TryFrom<Vec<String>> for Toolset {
     type Error = globset::Error;
 
     fn try_from(patterns: Vec<String>) -> Result<Self, globset::Error> {
-        let globs = patterns.iter().map(|pattern| Glob::new(pattern)).collect::<Result<Vec<_>, _>>()?;
+        let globs = patterns
+            .iter()
+            .map(|pattern| Glob::new(pattern))
+            .collect::<Result<Vec<_>, _>>()?;
         GlobSet::new(globs).map(Self)
     }
 }

@@ -9,7 +9,11 @@ use crate::disk::{Dir, Entry, Kind};
 
 /// `name` with its accents composed, so that names which look the same are equal.
 pub fn composed(name: &str) -> Cow<'_, str> {
-    if name.is_ascii() { name.into() } else { Cow::Owned(name.nfc().collect()) }
+    if name.is_ascii() {
+        name.into()
+    } else {
+        Cow::Owned(name.nfc().collect())
+    }
 }
 
 /// A path that exists, in place of one that does not.
@@ -21,7 +25,10 @@ pub(crate) struct Respelling {
 
 /// Follows `relative` down from `root`, taking the nearest name at each step.
 pub(crate) fn respell(root: &Path, relative: &Path) -> Option<Respelling> {
-    let mut found = Respelling { path: root.to_owned(), equivalent: true };
+    let mut found = Respelling {
+        path: root.to_owned(),
+        equivalent: true,
+    };
     let mut names = relative.iter().peekable();
     while let Some(name) = names.next() {
         let name = name.to_str()?;
@@ -41,12 +48,16 @@ fn nearest<'a>(name: &str, entries: &'a [Entry]) -> Option<&'a str> {
     let names = || entries.iter().map(|entry| entry.name.as_str());
     let wanted = composed(name);
     let same = names().find(|&other| other == name);
-    same.or_else(|| names().find(|other| composed(other) == wanted)).or_else(|| {
-        let wanted = wanted.to_lowercase();
-        let tolerance = (wanted.chars().count() / 3).max(1);
-        let distances = names().map(|other| (distance(&wanted, other), other));
-        distances.filter(|&(distance, _)| distance <= tolerance).min().map(|(_, other)| other)
-    })
+    same.or_else(|| names().find(|other| composed(other) == wanted))
+        .or_else(|| {
+            let wanted = wanted.to_lowercase();
+            let tolerance = (wanted.chars().count() / 3).max(1);
+            let distances = names().map(|other| (distance(&wanted, other), other));
+            distances
+                .filter(|&(distance, _)| distance <= tolerance)
+                .min()
+                .map(|(_, other)| other)
+        })
 }
 
 /// Edits between two names, where case is free and a forgotten extension is one edit.

@@ -28,7 +28,8 @@ impl Target {
         let path = absolute(workspace, given)?;
         let found = match Self::at(&path, workspace) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let nearest = workspace.and_then(|root| respell(root, path.strip_prefix(root).ok()?));
+                let nearest =
+                    workspace.and_then(|root| respell(root, path.strip_prefix(root).ok()?));
                 match nearest {
                     Some(nearest) if nearest.equivalent => Self::at(&nearest.path, workspace),
                     _ => {
@@ -44,7 +45,11 @@ impl Target {
 
     /// The target's name in a message.
     pub fn name(&self) -> &str {
-        if self.shown.is_empty() { "." } else { &self.shown }
+        if self.shown.is_empty() {
+            "."
+        } else {
+            &self.shown
+        }
     }
 
     /// The failure for an error in reading the target.
@@ -53,7 +58,11 @@ impl Target {
     }
 
     fn at(path: &Path, workspace: Option<&Path>) -> io::Result<Self> {
-        Ok(Self { metadata: path.metadata()?, shown: show(path, workspace), path: path.to_owned() })
+        Ok(Self {
+            metadata: path.metadata()?,
+            shown: show(path, workspace),
+            path: path.to_owned(),
+        })
     }
 }
 
@@ -61,7 +70,8 @@ impl Target {
 pub fn absolute(workspace: Option<&Path>, given: &str) -> Result<PathBuf> {
     let path = workspace.unwrap_or(Path::new("")).join(given);
     if !path.has_root() {
-        let message = "There is no workspace. Give an absolute path, or start Toolpen with --workspace.";
+        let message =
+            "There is no workspace. Give an absolute path, or start Toolpen with --workspace.";
         return Err(Failure::new("no_workspace", message));
     }
     Ok(path.components().collect())
@@ -112,7 +122,10 @@ mod tests {
         for asked in ["docs/REDAME.md", "doc/readme.md", "docs/README"] {
             let failure = find("docs/README.md", asked).unwrap_err();
             assert_eq!(failure.code, "not_found");
-            assert!(failure.message.ends_with("Did you mean docs/README.md?"), "{failure}");
+            assert!(
+                failure.message.ends_with("Did you mean docs/README.md?"),
+                "{failure}"
+            );
         }
     }
 
@@ -130,6 +143,9 @@ mod tests {
 
     #[test]
     fn a_relative_path_needs_a_workspace() {
-        assert_eq!(Target::find(&Context::default(), None).unwrap_err().code, "no_workspace");
+        assert_eq!(
+            Target::find(&Context::default(), None).unwrap_err().code,
+            "no_workspace"
+        );
     }
 }

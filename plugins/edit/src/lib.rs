@@ -32,7 +32,11 @@ fn write_file(
 ) -> Result<String> {
     let place = Place::new(context, path)?;
     place.write(content.as_bytes())?;
-    Ok(if place.exists() { format!("Wrote {place}{REPLACED}.") } else { format!("Created {place}.") })
+    Ok(if place.exists() {
+        format!("Wrote {place}{REPLACED}.")
+    } else {
+        format!("Created {place}.")
+    })
 }
 
 /// Replaces text in a file. Every other byte stays as it is, and new lines get the file's line endings.
@@ -56,7 +60,11 @@ fn edit_file(
         (edited, count) = replace::replace(text, old.as_bytes(), new.as_bytes(), all)?;
         Ok(edited)
     })?;
-    Ok(if count == 1 { format!("Edited {place}.") } else { format!("Edited {place} in {count} places.") })
+    Ok(if count == 1 {
+        format!("Edited {place}.")
+    } else {
+        format!("Edited {place} in {count} places.")
+    })
 }
 
 /// Moves or renames a file or directory, creating any missing directories. A file at `to` is replaced.
@@ -69,7 +77,14 @@ fn move_file(
     to: &str,
 ) -> Result<String> {
     let from = Place::existing(context, from)?;
-    let to = Place::new(context, if from.is_dir() { to.trim_end_matches('/') } else { to })?;
+    let to = Place::new(
+        context,
+        if from.is_dir() {
+            to.trim_end_matches('/')
+        } else {
+            to
+        },
+    )?;
     from.move_to(&to)?;
     Ok(format!("Moved {from} to {to}{}.", replaced(&to)))
 }
@@ -137,7 +152,11 @@ fn apply_section(context: &Context, section: &Section) -> Result<String> {
             place.remove()?;
             Ok(format!("Deleted {place}.\n"))
         }
-        Section::Update { path, move_to, chunks } => {
+        Section::Update {
+            path,
+            move_to,
+            chunks,
+        } => {
             let place = Place::existing(context, path)?;
             place.expect_file()?;
             if !chunks.is_empty() {
@@ -148,7 +167,10 @@ fn apply_section(context: &Context, section: &Section) -> Result<String> {
                 return Ok(format!("Updated {place}.\n"));
             };
             place.move_to(&to)?;
-            Ok(format!("Updated {place} and moved it to {to}{}.\n", replaced(&to)))
+            Ok(format!(
+                "Updated {place} and moved it to {to}{}.\n",
+                replaced(&to)
+            ))
         }
     }
 }

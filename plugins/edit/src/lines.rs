@@ -33,7 +33,12 @@ pub enum Likeness {
 }
 
 impl Likeness {
-    pub const STRICTEST_FIRST: [Self; 4] = [Self::Exact, Self::TrailingSpace, Self::SurroundingSpace, Self::Typography];
+    pub const STRICTEST_FIRST: [Self; 4] = [
+        Self::Exact,
+        Self::TrailingSpace,
+        Self::SurroundingSpace,
+        Self::Typography,
+    ];
 
     /// What is equal in lines that are alike.
     pub fn key(self, line: &[u8]) -> Cow<'_, [u8]> {

@@ -28,9 +28,18 @@ ADDED: /\+[^\n]*\n/
 
 /// What a patch does to one file.
 pub enum Section<'a> {
-    Add { path: &'a str, content: String },
-    Delete { path: &'a str },
-    Update { path: &'a str, move_to: Option<&'a str>, chunks: Vec<Chunk<'a>> },
+    Add {
+        path: &'a str,
+        content: String,
+    },
+    Delete {
+        path: &'a str,
+    },
+    Update {
+        path: &'a str,
+        move_to: Option<&'a str>,
+        chunks: Vec<Chunk<'a>>,
+    },
 }
 
 /// A run of changed lines with their context.

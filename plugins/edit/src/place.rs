@@ -21,17 +21,30 @@ impl Place {
     /// A place to put something, whether or not it is taken.
     pub fn new(context: &Context, given: &str) -> Result<Self> {
         if given.ends_with('/') {
-            return Err(Failure::new("is_directory", format!("{given} names a directory. Add the file's name.")));
+            return Err(Failure::new(
+                "is_directory",
+                format!("{given} names a directory. Add the file's name."),
+            ));
         }
         let place = Self::at(context, absolute(context.workspace(), given)?)?;
         if place.exists() {
             return Ok(place);
         }
         // The file, or a directory above it, may exist with its accents encoded the other way.
-        let mut accented = Path::new(given).ancestors().filter_map(Path::to_str).filter(|part| !part.is_ascii());
+        let mut accented = Path::new(given)
+            .ancestors()
+            .filter_map(Path::to_str)
+            .filter(|part| !part.is_ascii());
         let respelt = accented.find_map(|part| {
             let rest = Path::new(given).strip_prefix(part).ok()?;
-            Some(Target::find(context, Some(part)).ok()?.path.iter().chain(rest).collect())
+            Some(
+                Target::find(context, Some(part))
+                    .ok()?
+                    .path
+                    .iter()
+                    .chain(rest)
+                    .collect(),
+            )
         });
         respelt.map_or(Ok(place), |path| Self::at(context, path))
     }
@@ -39,12 +52,20 @@ impl Place {
     /// Something that exists. The failure suggests the nearest name.
     pub fn existing(context: &Context, given: &str) -> Result<Self> {
         let place = Self::at(context, absolute(context.workspace(), given)?)?;
-        if place.exists() { Ok(place) } else { Self::at(context, Target::find(context, Some(given))?.path) }
+        if place.exists() {
+            Ok(place)
+        } else {
+            Self::at(context, Target::find(context, Some(given))?.path)
+        }
     }
 
     fn at(context: &Context, path: PathBuf) -> Result<Self> {
         let shown = show(&path, context.workspace());
-        let mut place = Self { path, shown, found: None };
+        let mut place = Self {
+            path,
+            shown,
+            found: None,
+        };
         match place.path.symlink_metadata() {
             Ok(metadata) => place.found = Some(metadata.file_type()),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -63,7 +84,10 @@ impl Place {
 
     pub fn expect_file(&self) -> Result<()> {
         if self.is_dir() {
-            return Err(Failure::new("is_directory", format!("{self} is a directory. Give the whole path of a file.")));
+            return Err(Failure::new(
+                "is_directory",
+                format!("{self} is a directory. Give the whole path of a file."),
+            ));
         }
         Ok(())
     }
@@ -75,15 +99,21 @@ impl Place {
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         self.expect_file()?;
-        self.create(|path| fs::write(path, bytes)).map_err(|error| self.failure(error))
+        self.create(|path| fs::write(path, bytes))
+            .map_err(|error| self.failure(error))
     }
 
     pub fn remove(&self) -> Result<()> {
-        let removed = if self.is_dir() { fs::remove_dir(&self.path) } else { fs::remove_file(&self.path) };
+        let removed = if self.is_dir() {
+            fs::remove_dir(&self.path)
+        } else {
+            fs::remove_file(&self.path)
+        };
         removed.map_err(|error| match error.kind() {
-            ErrorKind::DirectoryNotEmpty => {
-                Failure::new("not_empty", format!("{self} is not empty. Delete what it holds first."))
-            }
+            ErrorKind::DirectoryNotEmpty => Failure::new(
+                "not_empty",
+                format!("{self} is not empty. Delete what it holds first."),
+            ),
             _ => self.failure(error),
         })
     }
@@ -91,17 +121,25 @@ impl Place {
     /// Only a file replaces what is at `to`, and only another file.
     pub fn move_to(&self, to: &Self) -> Result<()> {
         if to.path.starts_with(&self.path) {
-            return Err(Failure::new("invalid_move", format!("{self} cannot move onto or into itself.")));
+            return Err(Failure::new(
+                "invalid_move",
+                format!("{self} cannot move onto or into itself."),
+            ));
         }
         if to.is_dir() || (self.is_dir() && to.exists()) {
             let message = format!("{to} already exists. Give the whole new path, name included.");
             return Err(Failure::new("already_exists", message));
         }
-        let moved = if self.is_dir() { self.move_tree(to) } else { to.create(|to| fs::rename(&self.path, to)) };
+        let moved = if self.is_dir() {
+            self.move_tree(to)
+        } else {
+            to.create(|to| fs::rename(&self.path, to))
+        };
         moved.map_err(|error| match error.kind() {
-            ErrorKind::DirectoryNotEmpty => {
-                Failure::new("not_empty", format!("{self} holds hidden files, which cannot be moved."))
-            }
+            ErrorKind::DirectoryNotEmpty => Failure::new(
+                "not_empty",
+                format!("{self} holds hidden files, which cannot be moved."),
+            ),
             _ => Failure::from(error).about(format!("moving {self} to {to}")),
         })
     }
@@ -114,16 +152,27 @@ impl Place {
         while let Some(directory) = directories.get(listed).cloned() {
             for entry in fs::read_dir(self.path.join(&directory))? {
                 let entry = entry?;
-                let list = if entry.file_type()?.is_dir() { &mut directories } else { &mut files };
+                let list = if entry.file_type()?.is_dir() {
+                    &mut directories
+                } else {
+                    &mut files
+                };
                 list.push(directory.join(entry.file_name()));
             }
             listed += 1;
         }
         let inner = &directories[1..];
         to.create(|to| fs::create_dir(to))?;
-        inner.iter().try_for_each(|directory| fs::create_dir(to.path.join(directory)))?;
-        files.iter().try_for_each(|file| fs::rename(self.path.join(file), to.path.join(file)))?;
-        inner.iter().rev().try_for_each(|directory| fs::remove_dir(self.path.join(directory)))?;
+        inner
+            .iter()
+            .try_for_each(|directory| fs::create_dir(to.path.join(directory)))?;
+        files
+            .iter()
+            .try_for_each(|file| fs::rename(self.path.join(file), to.path.join(file)))?;
+        inner
+            .iter()
+            .rev()
+            .try_for_each(|directory| fs::remove_dir(self.path.join(directory)))?;
         fs::remove_dir(&self.path)
     }
 
@@ -144,6 +193,10 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.shown.is_empty() { "." } else { &self.shown })
+        f.write_str(if self.shown.is_empty() {
+            "."
+        } else {
+            &self.shown
+        })
     }
 }

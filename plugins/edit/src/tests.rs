@@ -8,12 +8,16 @@ use crate::patch::{self, Section};
 use crate::replace::replace;
 
 fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<String> {
-    Ok(String::from_utf8(replace(text.as_bytes(), old.as_bytes(), new.as_bytes(), all)?.0)?)
+    Ok(String::from_utf8(
+        replace(text.as_bytes(), old.as_bytes(), new.as_bytes(), all)?.0,
+    )?)
 }
 
 fn update(text: &str, chunks: &str) -> Result<String> {
     let input = format!("*** Begin Patch\n*** Update File: f\n{chunks}\n*** End Patch");
-    let [Section::Update { chunks, .. }] = &patch::parse(&input)?[..] else { panic!("not one update") };
+    let [Section::Update { chunks, .. }] = &patch::parse(&input)?[..] else {
+        panic!("not one update")
+    };
     Ok(String::from_utf8(patch::update(text.as_bytes(), chunks)?)?)
 }
 
@@ -27,7 +31,12 @@ fn assert_says<T>(result: Result<T>, words: &str) {
 fn an_edit_keeps_line_endings() {
     for (text, old, new, expected) in [
         ("a\r\nb\nc\r\n", "a\nb\nc", "x\ny\nz", "x\r\ny\nz\r\n"),
-        ("a\r\nb\nc\r\n", "a\nb\nc\n", "n\na\nb\nc\n", "n\r\na\r\nb\nc\r\n"),
+        (
+            "a\r\nb\nc\r\n",
+            "a\nb\nc\n",
+            "n\na\nb\nc\n",
+            "n\r\na\r\nb\nc\r\n",
+        ),
         ("a\r\nb\nc\r\n", "a\nb\nc\n", "b\nc\n", "b\nc\r\n"),
         ("a\r\nb\r\n", "\nb", "", "a\r\n"),
         ("a\r\nb", "b", "b\nc", "a\r\nb\r\nc"),
@@ -35,9 +44,16 @@ fn an_edit_keeps_line_endings() {
         ("a\r\nb\n", "a\r\n", "a\n", "a\nb\n"),
         ("a\rb\r", "b", "c", "a\rc\r"),
     ] {
-        assert_eq!(edit(text, old, new, false).unwrap(), expected, "{text:?} {old:?}");
+        assert_eq!(
+            edit(text, old, new, false).unwrap(),
+            expected,
+            "{text:?} {old:?}"
+        );
     }
-    assert_eq!(edit("x\r\nx\n", "x", "y\nz", true).unwrap(), "y\r\nz\r\ny\nz\n");
+    assert_eq!(
+        edit("x\r\nx\n", "x", "y\nz", true).unwrap(),
+        "y\r\nz\r\ny\nz\n"
+    );
 }
 
 #[test]
@@ -45,9 +61,18 @@ fn an_old_that_is_not_unique_gets_help() {
     assert_says(edit("a\nb\r\na\n", "a", "z", false), "at lines 1, 3.");
     assert_says(edit("a\na\na\n", "a\na", "z", false), "at lines 1, 2.");
     assert_says(edit(&"a\n".repeat(99), "a", "z", false), "20, and more.");
-    assert_says(edit("x\nif a:\n\tgo()\n", "if a:\n  go()", "z", false), "at line 2:\n2:if a:\n3:\tgo()");
-    assert_says(edit("x\nlet colour = 1;\n", "let color", "z", false), "2:let colour = 1;");
-    assert_says(edit("x\n", "unrelated", "z", false), "Nothing in the file is close");
+    assert_says(
+        edit("x\nif a:\n\tgo()\n", "if a:\n  go()", "z", false),
+        "at line 2:\n2:if a:\n3:\tgo()",
+    );
+    assert_says(
+        edit("x\nlet colour = 1;\n", "let color", "z", false),
+        "2:let colour = 1;",
+    );
+    assert_says(
+        edit("x\n", "unrelated", "z", false),
+        "Nothing in the file is close",
+    );
     assert_says(edit("", "a", "z", true), "not found");
     assert_says(edit("a", "", "z", true), "`old` is empty");
     assert_says(edit("a", "a", "a", false), "are the same");
@@ -72,15 +97,27 @@ fn encodings_survive_or_are_refused() {
 fn chunks_land_where_they_say() {
     for (text, chunks, expected) in [
         ("a\nx\nb\nx\n", "@@ b\n-x\n+y", "a\nx\nb\ny\n"),
-        ("f\nx\nB\n  f\nx\n", "@@ B\n@@ f\n-x\n+y", "f\nx\nB\n  f\ny\n"),
+        (
+            "f\nx\nB\n  f\nx\n",
+            "@@ B\n@@ f\n-x\n+y",
+            "f\nx\nB\n  f\ny\n",
+        ),
         ("a\nx\n", "@@ a\n a\n-x", "a\n"),
         ("x\nx\n", "-x\n+y\n*** End of File\n", "x\ny\n"),
         ("a\nb\n", "@@\n+c\n\n@@\n-a", "b\nc\n"),
         ("a\n\nb\n", " a\n\n-b\n+c\n", "a\n\nc\n"),
         ("a\nb\na\n\n", "-a\n+c\n", "a\nb\nc\n\n"),
         ("", "+a", "a\n"),
-        ("*** Delete File: g\nx\n", " *** Delete File: g\n-x", "*** Delete File: g\n"),
-        ("x\n  *** Delete File: g\n", "-x\n   *** Delete File: g", "  *** Delete File: g\n"),
+        (
+            "*** Delete File: g\nx\n",
+            " *** Delete File: g\n-x",
+            "*** Delete File: g\n",
+        ),
+        (
+            "x\n  *** Delete File: g\n",
+            "-x\n   *** Delete File: g",
+            "  *** Delete File: g\n",
+        ),
     ] {
         assert_eq!(update(text, chunks).unwrap(), expected, "{chunks:?}");
     }
@@ -90,8 +127,14 @@ fn chunks_land_where_they_say() {
 fn the_strictest_match_wins() {
     assert_eq!(update("a \na\n", "-a").unwrap(), "a \n");
     assert_eq!(update(" a\na \n", "-a").unwrap(), " a\n");
-    assert_eq!(update("a\u{2013}b\n a-b\n", "-a-b").unwrap(), "a\u{2013}b\n");
-    assert_eq!(update("\u{201c}a\u{201d} \nb\n", " \"a\"\n-b").unwrap(), "\u{201c}a\u{201d} \n");
+    assert_eq!(
+        update("a\u{2013}b\n a-b\n", "-a-b").unwrap(),
+        "a\u{2013}b\n"
+    );
+    assert_eq!(
+        update("\u{201c}a\u{201d} \nb\n", " \"a\"\n-b").unwrap(),
+        "\u{201c}a\u{201d} \n"
+    );
 }
 
 #[test]
@@ -109,7 +152,10 @@ fn a_patch_keeps_the_bytes_of_other_lines() {
 
 #[test]
 fn a_chunk_that_does_not_match_says_why() {
-    assert_says(update("one\ntwo\n", " one\n-three"), "line 3 of the patch does not match. The nearest match");
+    assert_says(
+        update("one\ntwo\n", " one\n-three"),
+        "line 3 of the patch does not match. The nearest match",
+    );
     assert_says(update("a\nb\n", "-b\n@@\n-a"), "file order");
     assert_says(update("a\nb\n", "-a\n*** End of File"), "not the end");
     assert_says(update("a\n", "@@ z\n+b"), "anchor");
@@ -127,7 +173,10 @@ fn padding_and_a_heredoc_are_tolerated() {
 #[test]
 fn a_malformed_patch_names_its_fault() {
     assert_says(patch::parse(""), "must start with");
-    assert_says(patch::parse("*** Begin Patch\n*** Delete File: a"), "must end with");
+    assert_says(
+        patch::parse("*** Begin Patch\n*** Delete File: a"),
+        "must end with",
+    );
     for (body, words) in [
         ("", "is empty"),
         ("*** Rename File: a", "Line 2"),
@@ -139,7 +188,10 @@ fn a_malformed_patch_names_its_fault() {
         ("*** Update File: a\n\u{e9}", "Line 3"),
         ("*** Update File: a\n-x\n*** End of File\n+y", "Line 5"),
     ] {
-        assert_says(patch::parse(&format!("*** Begin Patch\n{body}\n*** End Patch")), words);
+        assert_says(
+            patch::parse(&format!("*** Begin Patch\n{body}\n*** End Patch")),
+            words,
+        );
     }
 }
 
@@ -153,7 +205,13 @@ fn large_inputs_take_near_linear_time() {
         write!(chunks, "@@\n }}\n-line {number}\n").unwrap();
     }
     assert_eq!(update(&text, &chunks).unwrap(), "}\n".repeat(n));
-    assert_says(update(&"a\nb\n".repeat(2 * n), &(" a\n b\n".repeat(n) + "-b")), "does not match");
-    assert_eq!(edit(&"x ".repeat(10 * n), "x", "y", true).unwrap(), "y ".repeat(10 * n));
+    assert_says(
+        update(&"a\nb\n".repeat(2 * n), &(" a\n b\n".repeat(n) + "-b")),
+        "does not match",
+    );
+    assert_eq!(
+        edit(&"x ".repeat(10 * n), "x", "y", true).unwrap(),
+        "y ".repeat(10 * n)
+    );
     assert!(started.elapsed() < Duration::from_secs(60));
 }

@@ -27,13 +27,36 @@ fn exec_command(
     #[arg(min = 1)]
     timeout_ms: Option<u64>,
 ) -> Result<String> {
-    let output = process::run(&command, Options { workdir, stdin, tty, write, timeout_ms })?;
-    if output.timed_out { Err(Failure::new("timed_out", report(&output))) } else { Ok(report(&output)) }
+    let output = process::run(
+        &command,
+        Options {
+            workdir,
+            stdin,
+            tty,
+            write,
+            timeout_ms,
+        },
+    )?;
+    if output.timed_out {
+        Err(Failure::new("timed_out", report(&output)))
+    } else {
+        Ok(report(&output))
+    }
 }
 
-fn report(Output { exit_code, stdout, stderr, truncated, timed_out }: &Output) -> String {
+fn report(
+    Output {
+        exit_code,
+        stdout,
+        stderr,
+        truncated,
+        timed_out,
+    }: &Output,
+) -> String {
     let mut text = match exit_code {
-        _ if *timed_out => "The command timed out and was killed. Give it less to do, or more time.\n".into(),
+        _ if *timed_out => {
+            "The command timed out and was killed. Give it less to do, or more time.\n".into()
+        }
         Some(code) => format!("Exit code: {code}\n"),
         None => "The command was killed by a signal.\n".into(),
     };
@@ -41,7 +64,13 @@ fn report(Output { exit_code, stdout, stderr, truncated, timed_out }: &Output) -
         if !stream.is_empty() {
             // Each stream has half of the room, and what the other leaves of its half.
             let shown = ends(stream, BUDGET - other.len().min(BUDGET / 2));
-            text.extend(["[", name, "]\n", &shown, if shown.ends_with('\n') { "" } else { "\n" }]);
+            text.extend([
+                "[",
+                name,
+                "]\n",
+                &shown,
+                if shown.ends_with('\n') { "" } else { "\n" },
+            ]);
         }
     }
     if *truncated || stdout.len() + stderr.len() > BUDGET {
@@ -65,12 +94,20 @@ mod tests {
     use super::*;
 
     fn exited(stdout: &str, stderr: &str) -> String {
-        report(&Output { exit_code: Some(2), stdout: stdout.into(), stderr: stderr.into(), ..Output::default() })
+        report(&Output {
+            exit_code: Some(2),
+            stdout: stdout.into(),
+            stderr: stderr.into(),
+            ..Output::default()
+        })
     }
 
     #[test]
     fn short_output_is_whole() {
-        assert_eq!(exited("a\n", "b"), "Exit code: 2\n[stdout]\na\n[stderr]\nb\n");
+        assert_eq!(
+            exited("a\n", "b"),
+            "Exit code: 2\n[stdout]\na\n[stderr]\nb\n"
+        );
         assert_eq!(exited("", ""), "Exit code: 2\n");
     }
 
@@ -80,7 +117,10 @@ mod tests {
         for (stderr, cut) in [("short", 1), (&*long, 2)] {
             let text = exited(&long, stderr);
             assert!((BUDGET - 20..40_000).contains(&text.len()) && text.contains("left out"));
-            assert_eq!(["first", "[…]", "last"].map(|word| text.matches(word).count()), [cut; 3]);
+            assert_eq!(
+                ["first", "[…]", "last"].map(|word| text.matches(word).count()),
+                [cut; 3]
+            );
         }
     }
 }

@@ -22,7 +22,11 @@ pub fn as_text(mut file: impl Read + 'static) -> io::Result<Option<Box<dyn BufRe
     head.set_position(mark);
     let bytes = head.chain(BufReader::new(file));
     Ok(Some(match unit {
-        Some(unit) => Box::new(BufReader::new(Utf16 { bytes, unit, decoded: Cursor::default() })),
+        Some(unit) => Box::new(BufReader::new(Utf16 {
+            bytes,
+            unit,
+            decoded: Cursor::default(),
+        })),
         None => Box::new(bytes),
     }))
 }
@@ -39,7 +43,10 @@ struct Utf16<R> {
 impl<R: Read> Utf16<R> {
     fn units(&mut self, count: u64) -> io::Result<Vec<u16>> {
         let mut bytes = Vec::new();
-        self.bytes.by_ref().take(2 * count).read_to_end(&mut bytes)?;
+        self.bytes
+            .by_ref()
+            .take(2 * count)
+            .read_to_end(&mut bytes)?;
         Ok(bytes.as_chunks().0.iter().copied().map(self.unit).collect())
     }
 }

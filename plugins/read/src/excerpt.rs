@@ -20,7 +20,12 @@ pub fn read(mut text: impl BufRead, size: u64, first: u64, limit: u64) -> Result
     for number in first..first.saturating_add(limit) {
         bytes.clear();
         // Enough beyond the budget that a character split here is never shown.
-        if text.by_ref().take(BUDGET as u64 + 4).read_until(b'\n', &mut bytes)? == 0 {
+        if text
+            .by_ref()
+            .take(BUDGET as u64 + 4)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
             break;
         }
         let line = String::from_utf8_lossy(&bytes);
@@ -38,7 +43,9 @@ pub fn read(mut text: impl BufRead, size: u64, first: u64, limit: u64) -> Result
             )
         } else {
             let last = number - 1;
-            format!("Capped at lines {first}-{last} of a file of {size} bytes. For more, use offset={number}.")
+            format!(
+                "Capped at lines {first}-{last} of a file of {size} bytes. For more, use offset={number}."
+            )
         };
         output.note(&note);
         break;

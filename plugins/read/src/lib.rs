@@ -28,14 +28,18 @@ fn read_file(
     let target = Target::find(context, Some(path))?;
     let (name, size) = (target.name(), target.metadata.len());
     if target.metadata.is_dir() {
-        return Err(Failure::new("is_directory", format!("{name} is a directory. Use list_dir.")));
+        return Err(Failure::new(
+            "is_directory",
+            format!("{name} is a directory. Use list_dir."),
+        ));
     }
     let text = File::open(&target.path).and_then(encoding::as_text);
     let Some(text) = text.map_err(|error| target.failure(error))? else {
         let message = format!("{name} is a binary file of {size} bytes. Only text can be read.");
         return Err(Failure::new("binary", message));
     };
-    excerpt::read(text, size, offset.unwrap_or(1), limit.unwrap_or(u64::MAX)).map_err(|failure| failure.about(name))
+    excerpt::read(text, size, offset.unwrap_or(1), limit.unwrap_or(u64::MAX))
+        .map_err(|failure| failure.about(name))
 }
 
 /// Lists a directory, sorted, one name to a line. Directories end in `/`.
@@ -58,7 +62,9 @@ fn list_dir(
         let ending = if entry.kind == Kind::Dir { "/\n" } else { "\n" };
         if !output.push(&[&entry.name, ending].concat()) {
             let all = entries.len();
-            output.note(&format!("Capped at {shown} of {all} entries. For the rest, use find_files with a pattern."));
+            output.note(&format!(
+                "Capped at {shown} of {all} entries. For the rest, use find_files with a pattern."
+            ));
             break;
         }
     }

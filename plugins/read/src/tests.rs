@@ -5,7 +5,12 @@ use super::*;
 fn read(content: impl AsRef<[u8]>, offset: Option<u64>, limit: Option<u64>) -> Result<String> {
     let root = tempfile::tempdir().unwrap();
     fs::write(root.path().join("f"), content).unwrap();
-    read_file(&Context::default().with_workspace(root.path()), "f", offset, limit)
+    read_file(
+        &Context::default().with_workspace(root.path()),
+        "f",
+        offset,
+        limit,
+    )
 }
 
 fn whole(content: impl AsRef<[u8]>) -> String {
@@ -24,7 +29,10 @@ fn offset_and_limit_pick_lines() {
     assert_eq!(read("a\nb\nc", Some(2), Some(1)).unwrap(), "b\n");
     assert_eq!(read("a\nb\nc", Some(3), Some(u64::MAX)).unwrap(), "c");
     let failure = read("a\nb\nc", Some(4), None).unwrap_err();
-    assert_eq!(failure.message, "f: offset 4 is past the end. The file has 3 lines.");
+    assert_eq!(
+        failure.message,
+        "f: offset 4 is past the end. The file has 3 lines."
+    );
 }
 
 #[test]
@@ -34,14 +42,20 @@ fn byte_order_marks_choose_the_encoding() {
     let marked = format!("\u{feff}{text}");
     assert_eq!(whole(&marked), text);
     for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-        assert_eq!(whole(marked.encode_utf16().flat_map(bytes).collect::<Vec<_>>()), text);
+        assert_eq!(
+            whole(marked.encode_utf16().flat_map(bytes).collect::<Vec<_>>()),
+            text
+        );
     }
 }
 
 #[test]
 fn bytes_that_are_not_text_are_owned_up_to() {
     assert_eq!(read(b"\x7fELF\0", None, None).unwrap_err().code, "binary");
-    assert_eq!(whole(b"caf\xe9"), "caf\u{fffd}\n[Bytes that are not UTF-8 are shown as \u{fffd}.]\n");
+    assert_eq!(
+        whole(b"caf\xe9"),
+        "caf\u{fffd}\n[Bytes that are not UTF-8 are shown as \u{fffd}.]\n"
+    );
 }
 
 #[test]
@@ -51,7 +65,11 @@ fn following_the_notes_reads_a_long_file_whole() {
     while let Some((lines, note)) = page.split_once('[') {
         assert!(page.len() < 40_000);
         seen.push_str(lines);
-        let offset = note.split_once("offset=").unwrap().1.trim_end_matches(".]\n");
+        let offset = note
+            .split_once("offset=")
+            .unwrap()
+            .1
+            .trim_end_matches(".]\n");
         page = read(&text, Some(offset.parse().unwrap()), None).unwrap();
     }
     assert!(!seen.is_empty());
@@ -76,9 +94,18 @@ fn a_listing_is_sorted_and_marks_directories() {
         fs::write(root.path().join(name), "").unwrap();
     }
     assert_eq!(list_dir(&context, None).unwrap(), ".dot\na\nb/\nc\n");
-    assert_eq!(list_dir(&context, Some("b".into())).unwrap(), "[The directory is empty.]\n");
-    assert_eq!(list_dir(&context, Some("a".into())).unwrap_err().code, "not_directory");
-    assert_eq!(read_file(&context, "b", None, None).unwrap_err().code, "is_directory");
+    assert_eq!(
+        list_dir(&context, Some("b".into())).unwrap(),
+        "[The directory is empty.]\n"
+    );
+    assert_eq!(
+        list_dir(&context, Some("a".into())).unwrap_err().code,
+        "not_directory"
+    );
+    assert_eq!(
+        read_file(&context, "b", None, None).unwrap_err().code,
+        "is_directory"
+    );
 }
 
 #[test]

@@ -26,7 +26,10 @@ pub fn find_files(
     let glob = compile(pattern)?;
     let target = Target::find(context, path.as_deref())?;
     if !target.metadata.is_dir() {
-        let message = format!("{} is not a directory. Give the one to look in.", target.name());
+        let message = format!(
+            "{} is not a directory. Give the one to look in.",
+            target.name()
+        );
         return Err(Failure::new("not_directory", message));
     }
 
@@ -34,7 +37,10 @@ pub fn find_files(
     let is_match = |text: &str| glob.is_match(&*composed(text));
     let mut output = Output::default();
     let (mut shown, mut all) = (0, 0);
-    let filter = Filter { dotfiles: true, globs: Override::empty() };
+    let filter = Filter {
+        dotfiles: true,
+        globs: Override::empty(),
+    };
     let skipped = walk::walk(&target, context.workspace(), filter, |file| {
         let below = &file.path[prefix.len()..];
         let matches = match pattern.chars().next() {
@@ -53,8 +59,14 @@ pub fn find_files(
     if all == 0 {
         output.note("No files match.");
     } else if shown < all {
-        let or_raise = if max_results == Some(shown) { ", or raise `max_results`" } else { "" };
-        output.note(&format!("Capped at {shown} of {all} files. For the rest, narrow `pattern` or `path`{or_raise}."));
+        let or_raise = if max_results == Some(shown) {
+            ", or raise `max_results`"
+        } else {
+            ""
+        };
+        output.note(&format!(
+            "Capped at {shown} of {all} files. For the rest, narrow `pattern` or `path`{or_raise}."
+        ));
     }
     skipped.report(&mut output);
     Ok(output.into())
@@ -63,8 +75,16 @@ pub fn find_files(
 /// A set of one, because a set matches `*.md` and plain names without a regex.
 fn compile(pattern: &str) -> Result<GlobSet> {
     let composed = composed(pattern.trim_start_matches("./"));
-    let anchored = if pattern.contains('/') { composed } else { format!("**/{composed}").into() };
+    let anchored = if pattern.contains('/') {
+        composed
+    } else {
+        format!("**/{composed}").into()
+    };
     let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-    glob.and_then(|glob| GlobSet::new([glob]))
-        .map_err(|error| Failure::new("invalid_glob", format!("`pattern` is not a valid glob: {}", error.kind())))
+    glob.and_then(|glob| GlobSet::new([glob])).map_err(|error| {
+        Failure::new(
+            "invalid_glob",
+            format!("`pattern` is not a valid glob: {}", error.kind()),
+        )
+    })
 }

@@ -38,7 +38,10 @@ pub fn grep(
     max_results: Option<u64>,
 ) -> Result<String> {
     let matcher = matcher(pattern, ignore_case)?;
-    let filter = Filter { dotfiles: false, globs: globs(glob.as_deref())? };
+    let filter = Filter {
+        dotfiles: false,
+        globs: globs(glob.as_deref())?,
+    };
     let target = Target::find(call, path.as_deref())?;
     let mut searcher = SearcherBuilder::new()
         .binary_detection(BinaryDetection::quit(0))
@@ -55,7 +58,11 @@ pub fn grep(
             if may_match(&mut scout, &matcher, &mut file)? {
                 searcher.search_reader(&matcher, file, printer.file(found.path))?;
             }
-            Ok(if printer.is_capped() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            Ok(if printer.is_capped() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
         })?
     } else {
         let mut sink = printer.file(&target.shown);
@@ -63,7 +70,10 @@ pub fn grep(
             .and_then(|file| searcher.search_reader(&matcher, file, &mut sink))
             .map_err(|error| target.failure(error))?;
         if sink.is_binary() && printer.is_empty() {
-            let message = format!("{} is a binary file. Only text can be searched.", target.name());
+            let message = format!(
+                "{} is a binary file. Only text can be searched.",
+                target.name()
+            );
             return Err(Failure::new("binary", message));
         }
         Skipped::default()
@@ -98,7 +108,10 @@ fn matcher(pattern: &str, ignore_case: bool) -> Result<RegexMatcher> {
         .build(pattern)
         .map_err(|error| {
             let advice = "A match lies within one line. Put \\ before punctuation to match it.";
-            Failure::new("invalid_pattern", format!("`pattern` is not valid: {error}\n{advice}"))
+            Failure::new(
+                "invalid_pattern",
+                format!("`pattern` is not valid: {error}\n{advice}"),
+            )
         })
 }
 
@@ -106,7 +119,11 @@ fn globs(glob: Option<&str>) -> Result<Override> {
     let mut builder = OverrideBuilder::new(".");
     let glob = glob.unwrap_or("");
     // Paths are matched without `./`, and a leading slash anchors a glob in the same way.
-    let glob = if glob.starts_with("./") { &glob[1..] } else { glob };
+    let glob = if glob.starts_with("./") {
+        &glob[1..]
+    } else {
+        glob
+    };
     builder
         .add(glob)
         .and_then(|builder| builder.build())

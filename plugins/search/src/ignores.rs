@@ -27,10 +27,15 @@ impl Ignores {
     pub fn enter(&mut self, dir: &Dir, prefix: &str, entries: &[Entry]) {
         for (name, stack) in FILES.iter().zip(&mut self.0) {
             // Like Git, leave links alone: one could lead anywhere.
-            if entries.iter().any(|entry| entry.name == *name && entry.kind == Kind::File)
+            if entries
+                .iter()
+                .any(|entry| entry.name == *name && entry.kind == Kind::File)
                 && let Ok(patterns) = dir.file(name).and_then(parse)
             {
-                stack.push(Rules { prefix: prefix.len(), patterns });
+                stack.push(Rules {
+                    prefix: prefix.len(),
+                    patterns,
+                });
             }
         }
     }
@@ -46,7 +51,12 @@ impl Ignores {
     pub fn matched(&self, path: &str, is_dir: bool) -> Match<()> {
         let rules = self.0.iter().flat_map(|stack| stack.iter().rev());
         rules
-            .map(|rules| rules.patterns.matched(Path::new(&path[rules.prefix..]), is_dir).map(drop))
+            .map(|rules| {
+                rules
+                    .patterns
+                    .matched(Path::new(&path[rules.prefix..]), is_dir)
+                    .map(drop)
+            })
             .find(|verdict| !verdict.is_none())
             .unwrap_or(Match::None)
     }
@@ -56,7 +66,10 @@ fn parse(mut file: impl io::Read) -> io::Result<Gitignore> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
     let mut builder = GitignoreBuilder::new(".");
-    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+    for line in String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .lines()
+    {
         // A malformed pattern spoils only its own line.
         builder.add_line(None, line).ok();
     }

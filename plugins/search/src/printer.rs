@@ -25,12 +25,24 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn new(matcher: &'a RegexMatcher, with_context: bool, max_matches: u64) -> Self {
         let output = Output::default();
-        Self { matcher, with_context, max_matches, output, matches: 0, capped_at: None }
+        Self {
+            matcher,
+            with_context,
+            max_matches,
+            output,
+            matches: 0,
+            capped_at: None,
+        }
     }
 
     /// The sink for the file that is printed as `path`.
     pub fn file<'f>(&'f mut self, path: &'f str) -> FilePrinter<'f, 'a> {
-        FilePrinter { printer: self, path, last_line: None, binary: false }
+        FilePrinter {
+            printer: self,
+            path,
+            last_line: None,
+            binary: false,
+        }
     }
 
     pub fn is_capped(&self) -> bool {
@@ -44,7 +56,11 @@ impl<'a> Printer<'a> {
     pub fn finish(mut self) -> Output {
         let matches = self.matches;
         if let Some(place) = self.capped_at {
-            let or_raise = if matches == self.max_matches { ", or raise `max_results`" } else { "" };
+            let or_raise = if matches == self.max_matches {
+                ", or raise `max_results`"
+            } else {
+                ""
+            };
             self.output.note(&format!(
                 "Capped at {matches} matches, before {place}. For the rest, narrow `pattern`, \
                  `path`, `glob` or `context`{or_raise}."
@@ -61,7 +77,12 @@ impl<'a> Printer<'a> {
         if line.len() <= LONGEST_LINE {
             return String::from_utf8_lossy(line);
         }
-        let found = self.matcher.find(line).ok().flatten().map_or(0, |found| found.start());
+        let found = self
+            .matcher
+            .find(line)
+            .ok()
+            .flatten()
+            .map_or(0, |found| found.start());
         let start = character_start(line, found.saturating_sub(LONGEST_LINE / 4));
         let end = character_start(line, line.len().min(start + LONGEST_LINE));
         let (part, length) = (String::from_utf8_lossy(&line[start..end]), line.len());
@@ -72,7 +93,9 @@ impl<'a> Printer<'a> {
 /// The start of the UTF-8 character that holds the byte at `index`.
 fn character_start(bytes: &[u8], index: usize) -> usize {
     let starts_here = |&index: &usize| bytes.get(index).is_none_or(|byte| byte & 0xc0 != 0x80);
-    (index.saturating_sub(3)..=index).rfind(starts_here).unwrap_or(index)
+    (index.saturating_sub(3)..=index)
+        .rfind(starts_here)
+        .unwrap_or(index)
 }
 
 /// Takes one file's lines from the searcher.
@@ -91,8 +114,15 @@ impl FilePrinter<'_, '_> {
     /// Prints a line if it is `wanted` and fits. Otherwise caps the output and returns false.
     fn print(&mut self, number: Option<u64>, mark: char, line: &[u8], wanted: bool) -> bool {
         let (printer, path, number) = (&mut *self.printer, self.path, number.unwrap_or(0));
-        let adjoins = self.last_line.replace(number).is_some_and(|last| last + 1 == number);
-        let gap = if printer.with_context && !adjoins && !printer.is_empty() { "--\n" } else { "" };
+        let adjoins = self
+            .last_line
+            .replace(number)
+            .is_some_and(|last| last + 1 == number);
+        let gap = if printer.with_context && !adjoins && !printer.is_empty() {
+            "--\n"
+        } else {
+            ""
+        };
         let line = format!("{gap}{path}{mark}{number}{mark}{}\n", printer.text(line));
         let printed = wanted && printer.output.push(&line);
         if !printed {
@@ -123,7 +153,10 @@ impl Sink for FilePrinter<'_, '_> {
     fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
         self.binary = true;
         if self.last_line.is_some() {
-            let note = format!("[The rest of {} is binary and was not searched.]\n", self.path);
+            let note = format!(
+                "[The rest of {} is binary and was not searched.]\n",
+                self.path
+            );
             if !self.printer.output.push(&note) {
                 self.printer.capped_at = Some(format!("the end of {:.200}", self.path));
             }

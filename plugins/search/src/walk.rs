@@ -53,7 +53,9 @@ impl Skipped {
     pub fn report(&self, output: &mut Output) {
         let Self { count, first } = self;
         if *count > 0 {
-            output.note(&format!("Paths that could not be searched: {count}. The first is {first}."));
+            output.note(&format!(
+                "Paths that could not be searched: {count}. The first is {first}."
+            ));
         }
     }
 }
@@ -65,8 +67,15 @@ pub fn walk(
     filter: Filter,
     visit: impl FnMut(Found) -> io::Result<ControlFlow<()>>,
 ) -> Result<Skipped> {
-    let ignores = workspace.and_then(|root| rules_above(target, root)).unwrap_or_default();
-    let mut walk = Walk { filter, ignores, visit, skipped: Skipped::default() };
+    let ignores = workspace
+        .and_then(|root| rules_above(target, root))
+        .unwrap_or_default();
+    let mut walk = Walk {
+        filter,
+        ignores,
+        visit,
+        skipped: Skipped::default(),
+    };
     match Dir::open(&target.path).and_then(|dir| walk.directory(&dir, &prefix(target))) {
         Ok(_) => Ok(walk.skipped),
         Err(error) => Err(target.failure(error)),
@@ -93,7 +102,9 @@ fn rules_above(target: &Target, workspace: &Path) -> Option<Ignores> {
     for name in target.shown.split('/') {
         let dir = Dir::open(&workspace.join(&prefix)).ok()?;
         let entries = dir.entries().ok()?;
-        entries.iter().find(|entry| entry.name == name && entry.kind == Kind::Dir)?;
+        entries
+            .iter()
+            .find(|entry| entry.name == name && entry.kind == Kind::Dir)?;
         ignores.enter(&dir, &prefix, &entries);
         prefix.extend([name, "/"]);
     }
@@ -126,7 +137,9 @@ impl<V: FnMut(Found) -> io::Result<ControlFlow<()>>> Walk<V> {
         let name = &entry.name;
         match entry.kind {
             Kind::File if self.takes(name, path, false) => (self.visit)(Found { path, name, dir }),
-            Kind::Dir if self.takes(name, path, true) => self.directory(&dir.dir(name)?, &[path, "/"].concat()),
+            Kind::Dir if self.takes(name, path, true) => {
+                self.directory(&dir.dir(name)?, &[path, "/"].concat())
+            }
             _ => Ok(ControlFlow::Continue(())),
         }
     }

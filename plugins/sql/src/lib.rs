@@ -46,11 +46,26 @@ fn db_query(
     #[arg(min = 1)]
     timeout_ms: Option<u64>,
 ) -> Result<Json<Answer>> {
-    let table = sql::query(database, query, &params.unwrap_or_default(), Options { max_rows, timeout_ms })?;
+    let table = sql::query(
+        database,
+        query,
+        &params.unwrap_or_default(),
+        Options {
+            max_rows,
+            timeout_ms,
+        },
+    )?;
     Ok(Json(within_budget(table)))
 }
 
-fn within_budget(Table { columns, mut rows, truncated, execution_time_ms }: Table<Row>) -> Answer {
+fn within_budget(
+    Table {
+        columns,
+        mut rows,
+        truncated,
+        execution_time_ms,
+    }: Table<Row>,
+) -> Answer {
     let mut size: usize = columns.iter().map(|name| name.len() + r#""","#.len()).sum();
     let first_left_out = rows.iter().position(|row| {
         size += row.get().len() + ",".len();
@@ -61,11 +76,21 @@ fn within_budget(Table { columns, mut rows, truncated, execution_time_ms }: Tabl
 
     let rest = format!("For the rest, use ORDER BY and skip {row_count} more rows with OFFSET");
     let note = match first_left_out {
-        Some(0) => Some("The first row is over 40 KB. Select fewer columns, or parts of them with substr().".into()),
+        Some(0) => Some(
+            "The first row is over 40 KB. Select fewer columns, or parts of them with substr()."
+                .into(),
+        ),
         Some(_) => Some(format!("Cut at 40 KB. {rest}, or select fewer columns.")),
         None => truncated.then(|| format!("There are more rows. {rest}, or raise `max_rows`.")),
     };
-    Answer { columns, rows, row_count, truncated: note.is_some(), execution_time_ms, note }
+    Answer {
+        columns,
+        rows,
+        row_count,
+        truncated: note.is_some(),
+        execution_time_ms,
+        note,
+    }
 }
 
 #[cfg(test)]
@@ -74,13 +99,24 @@ mod tests {
 
     fn answer(row: &str, count: usize, truncated: bool) -> Answer {
         let rows = vec![RawValue::from_string(row.into()).unwrap(); count];
-        within_budget(Table { columns: vec!["a".into()], rows, truncated, execution_time_ms: 1.0 })
+        within_budget(Table {
+            columns: vec!["a".into()],
+            rows,
+            truncated,
+            execution_time_ms: 1.0,
+        })
     }
 
     #[test]
     fn rows_that_fit_pass_unchanged() {
-        let json = serde_json::to_string(&answer("[123456789012345678901234567890.10]", 1, false)).unwrap();
-        assert!(json.contains(r#"[[123456789012345678901234567890.10]],"row_count":1,"truncated":false"#), "{json}");
+        let json = serde_json::to_string(&answer("[123456789012345678901234567890.10]", 1, false))
+            .unwrap();
+        assert!(
+            json.contains(
+                r#"[[123456789012345678901234567890.10]],"row_count":1,"truncated":false"#
+            ),
+            "{json}"
+        );
         assert!(answer("[1]", 5, true).note.unwrap().contains("`max_rows`"));
     }
 
@@ -89,7 +125,11 @@ mod tests {
         let cut = answer(&format!("[\"{}\"]", "é".repeat(50)), 1000, false);
         assert!((BUDGET - 200..40_000).contains(&serde_json::to_string(&cut).unwrap().len()));
         assert!(cut.truncated && cut.row_count == cut.rows.len());
-        assert!(cut.note.unwrap().contains(&format!("skip {} more", cut.row_count)));
+        assert!(
+            cut.note
+                .unwrap()
+                .contains(&format!("skip {} more", cut.row_count))
+        );
 
         let wide = answer(&format!("[\"{}\"]", "x".repeat(BUDGET)), 1, false);
         assert!(wide.truncated && wide.rows.is_empty() && wide.note.unwrap().contains("substr"));

@@ -23,10 +23,17 @@ impl ContentType {
     }
 
     fn parse(value: &str) -> Self {
-        let mut parameters = value.split(';').filter_map(|parameter| parameter.split_once('='));
+        let mut parameters = value
+            .split(';')
+            .filter_map(|parameter| parameter.split_once('='));
         let label = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"));
         Self {
-            essence: value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase(),
+            essence: value
+                .split(';')
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .to_ascii_lowercase(),
             charset: label.and_then(|(_, label)| encoding(label.trim().trim_matches(['"', '\'']))),
         }
     }
@@ -34,10 +41,9 @@ impl ContentType {
     pub fn is_html(&self, body: &[u8]) -> bool {
         match &*self.essence {
             "text/html" | "application/xhtml+xml" => true,
-            "" => body
-                .trim_ascii_start()
-                .get(..5)
-                .is_some_and(|start| start.eq_ignore_ascii_case(b"<!doc") || start.eq_ignore_ascii_case(b"<html")),
+            "" => body.trim_ascii_start().get(..5).is_some_and(|start| {
+                start.eq_ignore_ascii_case(b"<!doc") || start.eq_ignore_ascii_case(b"<html")
+            }),
             _ => false,
         }
     }
@@ -48,7 +54,9 @@ impl ContentType {
     pub fn decode<'a>(&self, body: &'a [u8]) -> Option<Cow<'a, str>> {
         let is_html = self.is_html(body);
         let is_text = is_html || self.essence.starts_with("text/") || self.essence.ends_with("xml");
-        let encoding = Encoding::for_bom(body).map(|(encoding, _)| encoding).or(self.charset);
+        let encoding = Encoding::for_bom(body)
+            .map(|(encoding, _)| encoding)
+            .or(self.charset);
         let encoding = encoding
             .or_else(|| is_html.then(|| declared_in_meta(body))?)
             .or_else(|| is_utf8(body).then_some(UTF_8))
@@ -59,8 +67,14 @@ impl ContentType {
 
     /// Stands in for a body that is not text.
     pub fn describe_binary(&self, length: u64) -> String {
-        let kind = if self.essence.is_empty() { "no stated type" } else { &self.essence };
-        format!("The body is {length} bytes of binary data ({kind}), which cannot be shown as text.")
+        let kind = if self.essence.is_empty() {
+            "no stated type"
+        } else {
+            &self.essence
+        };
+        format!(
+            "The body is {length} bytes of binary data ({kind}), which cannot be shown as text."
+        )
     }
 }
 
@@ -70,7 +84,9 @@ fn encoding(label: &str) -> Option<&'static Encoding> {
 
 /// Allows for a cut in the middle of the last character.
 fn is_utf8(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes).err().is_none_or(|error| error.error_len().is_none() && error.valid_up_to() >= PRESCAN_BYTES)
+    str::from_utf8(bytes)
+        .err()
+        .is_none_or(|error| error.error_len().is_none() && error.valid_up_to() >= PRESCAN_BYTES)
 }
 
 fn declared_in_meta(html: &[u8]) -> Option<&'static Encoding> {
@@ -86,6 +102,7 @@ fn charset_of(node: &Node) -> Option<&'static Encoding> {
     if let Some(label) = node.attr("charset") {
         return encoding(&label);
     }
-    node.attr("http-equiv").filter(|name| name.eq_ignore_ascii_case("content-type"))?;
+    node.attr("http-equiv")
+        .filter(|name| name.eq_ignore_ascii_case("content-type"))?;
     ContentType::parse(&node.attr("content")?).charset
 }

@@ -30,7 +30,8 @@ fn http_request(
     /** The request body. Set Content-Type to go with it. */
     body: Option<String>,
 ) -> Result<String> {
-    let mut request = http::request(method.to_ascii_uppercase(), parse(url)?).body(body.unwrap_or_default());
+    let mut request =
+        http::request(method.to_ascii_uppercase(), parse(url)?).body(body.unwrap_or_default());
     request.headers.extend(headers.unwrap_or_default());
     let (response, remark) = retry::send(&request)?;
     report::write(response, remark.as_deref())
@@ -45,12 +46,16 @@ fn web_fetch(
     /** Where to start, in bytes of the text. */
     offset: Option<u64>,
 ) -> Result<String> {
-    let request = http::get(parse(url)?).header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8");
+    let request =
+        http::get(parse(url)?).header("accept", "text/markdown, text/html;q=0.9, */*;q=0.8");
     page::read(request.send()?, offset.unwrap_or(0))
 }
 
 fn parse(url: &str) -> Result<Url> {
     Url::parse(url).map_err(|error| {
-        Failure::new("invalid_request", format!("{url} is not a valid URL: {error}. Write it as https://host/path."))
+        Failure::new(
+            "invalid_request",
+            format!("{url} is not a valid URL: {error}. Write it as https://host/path."),
+        )
     })
 }

@@ -16,8 +16,10 @@ pub fn read(response: Response, offset: u64) -> Result<String> {
     let text = text(response);
     if !(200..300).contains(&status) {
         let text = text.unwrap_or_default();
-        let message =
-            format!("{url} answered with status {status}.\n{}", &text[..text.floor_char_boundary(QUOTED_BYTES)]);
+        let message = format!(
+            "{url} answered with status {status}.\n{}",
+            &text[..text.floor_char_boundary(QUOTED_BYTES)]
+        );
         return Err(Failure::new("http_status", message.trim_end()));
     }
     part(&text?, usize::try_from(offset).unwrap_or(usize::MAX))
@@ -29,14 +31,19 @@ fn text(response: Response) -> Result<String> {
     match content_type.decode(&body) {
         Some(html) if content_type.is_html(&body) => markdown::from_html(&html, &url),
         Some(text) => Ok(text.into()),
-        None => Err(Failure::new("binary", content_type.describe_binary(body.len() as u64)).about(url)),
+        None => {
+            Err(Failure::new("binary", content_type.describe_binary(body.len() as u64)).about(url))
+        }
     }
 }
 
 fn part(text: &str, offset: usize) -> Result<String> {
     let length = text.len();
     if offset > 0 && offset >= length {
-        return Err(Failure::new("past_end", format!("The text has {length} bytes. Use a smaller `offset`.")));
+        return Err(Failure::new(
+            "past_end",
+            format!("The text has {length} bytes. Use a smaller `offset`."),
+        ));
     }
     if text.trim().is_empty() {
         return Ok("[The page has no text. It may need scripts, which are not run.]\n".into());
@@ -47,7 +54,12 @@ fn part(text: &str, offset: usize) -> Result<String> {
         return Ok(rest.into());
     }
     let most = &rest[..rest.floor_char_boundary(BUDGET)];
-    let shown = most.rfind('\n').filter(|&end| end > BUDGET / 2).map_or(most, |end| &most[..=end]);
+    let shown = most
+        .rfind('\n')
+        .filter(|&end| end > BUDGET / 2)
+        .map_or(most, |end| &most[..=end]);
     let end = start + shown.len();
-    Ok(format!("{shown}\n[Bytes {start} to {end} of {length}. For more, use offset={end}.]\n"))
+    Ok(format!(
+        "{shown}\n[Bytes {start} to {end} of {length}. For more, use offset={end}.]\n"
+    ))
 }

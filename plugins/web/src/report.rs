@@ -26,7 +26,10 @@ pub fn write(mut response: Response, remark: Option<&str>) -> Result<String> {
     }
     let content_type = ContentType::of(&response);
     let Some(text) = content_type.decode(&start) else {
-        return Ok(format!("{report}\n[{}]\n", content_type.describe_binary(length)));
+        return Ok(format!(
+            "{report}\n[{}]\n",
+            content_type.describe_binary(length)
+        ));
     };
     let shown = &text[..text.floor_char_boundary(BUDGET - report.len())];
     report.extend(["\n", shown]);

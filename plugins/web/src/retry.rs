@@ -28,16 +28,29 @@ pub fn send(request: &Request) -> Result<(Response, Option<String>)> {
                 tries += 1;
             }
             Some(_) => {
-                return Ok((response, Some(format!("No time left to retry after try {tries}. Call again later."))));
+                return Ok((
+                    response,
+                    Some(format!(
+                        "No time left to retry after try {tries}. Call again later."
+                    )),
+                ));
             }
-            None => return Ok((response, (tries > 1).then(|| format!("Sent {tries} times, as the server was busy.")))),
+            None => {
+                return Ok((
+                    response,
+                    (tries > 1).then(|| format!("Sent {tries} times, as the server was busy.")),
+                ));
+            }
         }
     }
 }
 
 /// How long to wait after `tries` tries, if there is to be another.
 pub fn pause(method: &str, response: &Response, tries: u32) -> Option<Duration> {
-    let idempotent = matches!(method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "PUT" | "DELETE");
+    let idempotent = matches!(
+        method,
+        "GET" | "HEAD" | "OPTIONS" | "TRACE" | "PUT" | "DELETE"
+    );
     let busy = matches!(response.status(), 429 | 502 | 503 | 504);
     let backoff = || FIRST_PAUSE * 2u32.pow(tries - 1);
     (idempotent && busy && tries < MAX_TRIES).then(|| retry_after(response).unwrap_or_else(backoff))
@@ -48,5 +61,8 @@ fn retry_after(response: &Response) -> Option<Duration> {
     if let Ok(seconds) = value.parse() {
         return Some(Duration::from_secs(seconds));
     }
-    httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok()
+    httpdate::parse_http_date(value)
+        .ok()?
+        .duration_since(SystemTime::now())
+        .ok()
 }

@@ -48,6 +48,12 @@ fn enter(context: &str) -> Result<Context> {
 }
 
 fn lower(Reply { parts, meta }: Reply) -> wit::Reply {
-    let parts = parts.into_iter().map(|part| wit::Part { media_type: part.media_type, data: part.data });
-    wit::Reply { parts: parts.collect(), meta }
+    let parts = parts.into_iter().map(|part| wit::Part {
+        media_type: part.media_type,
+        data: part.data,
+    });
+    wit::Reply {
+        parts: parts.collect(),
+        meta,
+    }
 }

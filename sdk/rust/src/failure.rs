@@ -19,7 +19,10 @@ pub struct Failure {
 impl Failure {
     /// A failure with a code of your choice.
     pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into() }
+        Self {
+            code: code.into(),
+            message: message.into(),
+        }
     }
 
     /// Puts `subject`, such as a file's name, in front of the message.

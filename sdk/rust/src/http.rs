@@ -34,14 +34,21 @@ pub fn post(url: impl Into<String>) -> Request {
 
 /// Starts a request with any method, which is sent as it is spelled.
 pub fn request(method: impl Into<String>, url: impl Into<String>) -> Request {
-    Request { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+    Request {
+        method: method.into(),
+        url: url.into(),
+        headers: Vec::new(),
+        body: Vec::new(),
+    }
 }
 
 /// Escapes `text`, so that it is one segment of a URL's path or one value in its query.
 ///
 /// No escape keeps a whole segment of `.` or `..` from being resolved: refuse those yourself.
 pub fn escape(text: &str) -> String {
-    percent_encode(text, |byte| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte))
+    percent_encode(text, |byte| {
+        byte.is_ascii_alphanumeric() || b"-._~".contains(&byte)
+    })
 }
 
 fn percent_encode(text: &str, keep: impl Fn(u8) -> bool) -> String {
@@ -57,5 +64,8 @@ fn percent_encode(text: &str, keep: impl Fn(u8) -> bool) -> String {
 }
 
 fn find_header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    headers
+        .iter()
+        .find(|(other, _)| other.eq_ignore_ascii_case(name))
+        .map(|(_, value)| value.as_str())
 }

@@ -29,7 +29,11 @@ pub struct Generation {
 
 /// Has the model answer `prompt`.
 pub fn generate(prompt: &str, options: Options) -> Result<Generation> {
-    let Options { system, max_tokens, temperature } = options;
+    let Options {
+        system,
+        max_tokens,
+        temperature,
+    } = options;
     let request = json!({ "prompt": prompt, "system": system, "max_tokens": max_tokens, "temperature": temperature });
     service::ask(service::generate, request)
 }

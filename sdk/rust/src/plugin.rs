@@ -42,7 +42,10 @@ impl Plugin {
     pub fn call(&self, name: &str, arguments: &str, context: &Context) -> Result<Reply> {
         match self.tools.iter().find(|tool| tool.name == name) {
             Some(tool) => (tool.call)(arguments, context),
-            None => Err(Failure::new("unknown_tool", format!("This plugin has no tool `{name}`."))),
+            None => Err(Failure::new(
+                "unknown_tool",
+                format!("This plugin has no tool `{name}`."),
+            )),
         }
     }
 }

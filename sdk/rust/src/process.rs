@@ -37,7 +37,13 @@ pub struct Output {
 
 /// Runs a program with its arguments, which no shell reads. An exit code other than 0 is not a failure.
 pub fn run(argv: &[impl AsRef<str>], options: Options) -> Result<Output> {
-    let Options { workdir, stdin, tty, write, timeout_ms } = options;
+    let Options {
+        workdir,
+        stdin,
+        tty,
+        write,
+        timeout_ms,
+    } = options;
     let command: Vec<_> = argv.iter().map(AsRef::as_ref).collect();
     let request = json!({
         "command": command, "workdir": workdir, "stdin": stdin, "tty": tty, "write": write, "timeout_ms": timeout_ms,

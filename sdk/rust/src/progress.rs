@@ -15,7 +15,14 @@ pub fn report(done: u64, total: impl Into<Option<u64>>, message: &str) {
 pub fn step<T, E>(name: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     host::step(name, host::State::Started);
     let result = work();
-    host::step(name, if result.is_ok() { host::State::Completed } else { host::State::Failed });
+    host::step(
+        name,
+        if result.is_ok() {
+            host::State::Completed
+        } else {
+            host::State::Failed
+        },
+    );
     result
 }
 

@@ -39,7 +39,10 @@ pub struct Part {
 
 impl Part {
     fn new(media_type: impl Into<String>, data: impl Into<Vec<u8>>) -> Self {
-        Self { media_type: media_type.into(), data: data.into() }
+        Self {
+            media_type: media_type.into(),
+            data: data.into(),
+        }
     }
 }
 

@@ -29,7 +29,9 @@ pub(crate) fn output<T: JsonSchema>() -> Schema {
 }
 
 fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
-    let generator = settings.with_transform(RecursiveTransform(drop_number_format)).into_generator();
+    let generator = settings
+        .with_transform(RecursiveTransform(drop_number_format))
+        .into_generator();
     let mut schema = generator.into_root_schema_for::<T>();
     schema.remove("$schema");
     schema.remove("title");
@@ -39,14 +41,21 @@ fn generate<T: JsonSchema>(settings: SchemaSettings) -> Schema {
 /// `uint32` and its like are not JSON Schema formats, and strict validators refuse them.
 fn drop_number_format(schema: &mut Schema) {
     let format = schema.get("format").and_then(Value::as_str).unwrap_or("");
-    if ["int", "uint", "float", "double"].iter().any(|prefix| format.starts_with(prefix)) {
+    if ["int", "uint", "float", "double"]
+        .iter()
+        .any(|prefix| format.starts_with(prefix))
+    {
         schema.remove("format");
     }
 }
 
 /// Gives each optional property its plain type: the host treats its null as absence.
 fn forbid_nulls(schema: &mut Schema) {
-    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
     let Some(Value::Object(properties)) = schema.get_mut("properties") else {
         return;
     };

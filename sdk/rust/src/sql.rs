@@ -29,8 +29,16 @@ pub struct Table<R = Vec<Value>> {
 }
 
 /// Runs one statement, with `params` bound to `$1`, `$2` and so on.
-pub fn query<R: DeserializeOwned>(database: &str, query: &str, params: &[Value], options: Options) -> Result<Table<R>> {
-    let Options { max_rows, timeout_ms } = options;
+pub fn query<R: DeserializeOwned>(
+    database: &str,
+    query: &str,
+    params: &[Value],
+    options: Options,
+) -> Result<Table<R>> {
+    let Options {
+        max_rows,
+        timeout_ms,
+    } = options;
     let request = json!({
         "database": database, "query": query, "params": params, "max_rows": max_rows, "timeout_ms": timeout_ms,
     });

@@ -34,7 +34,9 @@ pub enum Scope {
 impl Scope {
     /// The value of `key`, if it has one. Fails if that is not a `T`.
     pub fn get<T: DeserializeOwned>(self, key: &str) -> Result<Option<T>> {
-        let value = host::get(self.lower(), key).map(|json| serde_json::from_str(&json)).transpose();
+        let value = host::get(self.lower(), key)
+            .map(|json| serde_json::from_str(&json))
+            .transpose();
         value.map_err(|error| Failure::from(error).about(format_args!("the state's key `{key}`")))
     }
 
@@ -87,7 +89,11 @@ mod host {
 
     pub fn keys(scope: Scope, prefix: &str) -> Vec<String> {
         SCOPES.with_borrow(|scopes| {
-            scopes[scope as usize].keys().filter(|key| key.starts_with(prefix)).cloned().collect()
+            scopes[scope as usize]
+                .keys()
+                .filter(|key| key.starts_with(prefix))
+                .cloned()
+                .collect()
         })
     }
 }

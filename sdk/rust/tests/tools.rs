@@ -35,7 +35,10 @@ fn plot(
 ) -> Json<Point> {
     let x = points.iter().map(|point| point.x).sum();
     let dots = matches!(r#type, Some(Style::Dots));
-    Json(Point { x, label: Some(format!("{title} {width} {dots}")) })
+    Json(Point {
+        x,
+        label: Some(format!("{title} {width} {dots}")),
+    })
 }
 
 #[tool(
@@ -94,7 +97,11 @@ fn the_input_schema_comes_from_types_and_comments() {
         },
     });
     assert_eq!(tool["input_schema"], expected);
-    let order: Vec<_> = tool["input_schema"]["properties"].as_object().unwrap().keys().collect();
+    let order: Vec<_> = tool["input_schema"]["properties"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .collect();
     assert_eq!(order, ["title", "points", "type", "width"]);
 }
 
@@ -109,8 +116,14 @@ fn options_reach_the_manifest() {
     let mut manifest = manifest();
     assert_eq!(manifest["format"], 1);
     assert_eq!(manifest["version"], env!("CARGO_PKG_VERSION"));
-    assert_eq!(manifest["tools"][2]["approval"], json!({ "reason": "Always." }));
-    manifest["tools"][1].as_object_mut().unwrap().remove("input_schema");
+    assert_eq!(
+        manifest["tools"][2]["approval"],
+        json!({ "reason": "Always." })
+    );
+    manifest["tools"][1]
+        .as_object_mut()
+        .unwrap()
+        .remove("input_schema");
     let expected = json!({
         "name": "send",
         "description": "",
@@ -142,7 +155,10 @@ fn bad_calls_fail_in_band() {
 fn settings_are_typed() {
     assert_eq!(call("context", "{}").unwrap_err().code, "invalid_settings");
     let context = Context::default().with_settings(r#"{"x":7}"#).unwrap();
-    assert_eq!(PLUGIN.call("context", "{}", &context), Ok(Reply::new().text("7")));
+    assert_eq!(
+        PLUGIN.call("context", "{}", &context),
+        Ok(Reply::new().text("7"))
+    );
 }
 
 #[test]
@@ -161,13 +177,20 @@ fn a_failure_takes_its_code_and_message_from_the_causes() {
     }
 
     let error = Loading(io::Error::new(io::ErrorKind::NotFound, "gone"));
-    assert_eq!(Failure::from(error), Failure::new("not_found", "loading: gone"));
+    assert_eq!(
+        Failure::from(error),
+        Failure::new("not_found", "loading: gone")
+    );
     assert_eq!(Failure::from("no"), Failure::new("failed", "no"));
 }
 
 #[test]
 fn a_reply_keeps_its_parts_in_order_and_its_meta_an_object() {
-    let reply = Reply::new().text("a").image(Image::png([1])).meta(&json!({ "k": 1 })).unwrap();
+    let reply = Reply::new()
+        .text("a")
+        .image(Image::png([1]))
+        .meta(&json!({ "k": 1 }))
+        .unwrap();
     let types: Vec<_> = reply.parts.iter().map(|part| &part.media_type).collect();
     assert_eq!(types, ["text/plain", "image/png"]);
     assert_eq!(reply.meta, r#"{"k":1}"#);

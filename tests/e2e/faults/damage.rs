@@ -20,7 +20,9 @@ fn pen_with_own_cache() -> Pen {
 }
 
 fn entry(pen: &Pen, extension: &str) -> Option<PathBuf> {
-    let mut paths = fs::read_dir(pen.home.join("cache")).ok()?.map(|entry| entry.unwrap().path());
+    let mut paths = fs::read_dir(pen.home.join("cache"))
+        .ok()?
+        .map(|entry| entry.unwrap().path());
     paths.find(|path| path.extension().is_some_and(|it| it == extension))
 }
 
@@ -29,7 +31,12 @@ fn store(pen: &Pen) -> PathBuf {
 }
 
 fn overwrite(path: &Path, offset: u64, bytes: &[u8]) {
-    File::options().write(true).open(path).unwrap().write_all_at(bytes, offset).unwrap();
+    File::options()
+        .write(true)
+        .open(path)
+        .unwrap()
+        .write_all_at(bytes, offset)
+        .unwrap();
 }
 
 fn alter(path: &Path, from: &str, to: &str) {
@@ -71,9 +78,16 @@ fn a_damaged_store_is_named_and_left_alone_and_can_be_restored_or_moved_aside() 
     let scrambled = [&whole[..4096], &vec![0xff; whole.len() - 4096]].concat();
     for damaged in [&b"junk".repeat(2000), &whole[..whole.len() / 2], &scrambled] {
         fs::write(store(&pen), damaged).unwrap();
-        for command in [&["call", MARK, &mark("lost").to_string()][..], &["serve"], &["undo"]] {
+        for command in [
+            &["call", MARK, &mark("lost").to_string()][..],
+            &["serve"],
+            &["undo"],
+        ] {
             let message = pen.run(command).fails(2, "store.db: it is damaged");
-            assert!(message.contains("Restore it, or move it aside"), "{message}");
+            assert!(
+                message.contains("Restore it, or move it aside"),
+                "{message}"
+            );
         }
         assert!(fs::read(store(&pen)).unwrap() == damaged);
     }
@@ -87,7 +101,12 @@ fn a_damaged_store_is_named_and_left_alone_and_can_be_restored_or_moved_aside() 
 #[test]
 fn doctor_finds_damage_that_no_start_reads() {
     let pen = marking_pen();
-    pen.call("stateprobe_steps", json!({"steps": [{"fill": {"key": "large", "mib": 1}}]}), &[]).ok();
+    pen.call(
+        "stateprobe_steps",
+        json!({"steps": [{"fill": {"key": "large", "mib": 1}}]}),
+        &[],
+    )
+    .ok();
     overwrite(&store(&pen), 1 << 19, &[0; 4096]);
     pen.run(&["list"]).ok();
     let report = pen.run(&["doctor"]).stdout;
@@ -103,8 +122,10 @@ fn damaged_contents_are_written_by_neither_an_approval_nor_an_undo() {
     let before = pen.snapshot();
     alter(&store(&pen), "first", "worst");
     alter(&store(&pen), "approved text", "approved test");
-    pen.run(&["undo", &change]).fails(2, "store.db: it is damaged");
-    pen.run(&["approve", &question]).fails(2, "store.db: it is damaged");
+    pen.run(&["undo", &change])
+        .fails(2, "store.db: it is damaged");
+    pen.run(&["approve", &question])
+        .fails(2, "store.db: it is damaged");
     assert_eq!(pen.snapshot(), before);
 }
 
@@ -116,8 +137,13 @@ fn a_store_from_a_newer_version_is_refused_and_left_alone() {
     // It has left WAL mode too, which this version must not set again.
     overwrite(&store(&pen), 18, &[1, 1]);
     let newer = fs::read(store(&pen)).unwrap();
-    for command in [&["call", MARK, &mark("lost").to_string()][..], &["serve"], &["undo"]] {
-        pen.run(command).fails(2, "a newer Toolpen wrote it (format 99). Upgrade Toolpen");
+    for command in [
+        &["call", MARK, &mark("lost").to_string()][..],
+        &["serve"],
+        &["undo"],
+    ] {
+        pen.run(command)
+            .fails(2, "a newer Toolpen wrote it (format 99). Upgrade Toolpen");
     }
     assert!(fs::read(store(&pen)).unwrap() == newer);
 }

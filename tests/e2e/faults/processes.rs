@@ -13,12 +13,20 @@ use crate::support::{Client, Pen, text};
 /// Asks for `count` marks without waiting, and gives each one's request and name.
 fn send_marks(client: &mut Client, prefix: &str, count: usize) -> Vec<(u64, String)> {
     let names = (0..count).map(|number| format!("{prefix}-{number}"));
-    names.map(|name| (client.send_call(MARK, mark(&name)), name)).collect()
+    names
+        .map(|name| (client.send_call(MARK, mark(&name)), name))
+        .collect()
 }
 
 fn is_committing(pen: &Pen) -> bool {
     let mut entries = pen.workspace.read_dir().unwrap();
-    entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with(".toolpen-"))
+    entries.any(|entry| {
+        entry
+            .unwrap()
+            .file_name()
+            .to_string_lossy()
+            .starts_with(".toolpen-")
+    })
 }
 
 #[test]
@@ -41,17 +49,34 @@ fn a_server_that_is_killed_under_load_loses_nothing_that_it_acknowledged() {
         replies.extend(client.kill());
         for reply in replies {
             assert_eq!(reply["result"]["isError"], false, "{reply}");
-            acknowledged.insert(sent.iter().find(|(id, _)| reply["id"] == *id).unwrap().1.clone());
+            acknowledged.insert(
+                sent.iter()
+                    .find(|(id, _)| reply["id"] == *id)
+                    .unwrap()
+                    .1
+                    .clone(),
+            );
         }
     }
 
     let landed = marks(&pen);
-    assert!(landed.is_superset(&acknowledged), "lost: {:?}", acknowledged.difference(&landed));
-    assert!(landed.len() < ROUNDS as usize * SENT, "no kill fell among the calls");
+    assert!(
+        landed.is_superset(&acknowledged),
+        "lost: {:?}",
+        acknowledged.difference(&landed)
+    );
+    assert!(
+        landed.len() < ROUNDS as usize * SENT,
+        "no kill fell among the calls"
+    );
     let log = pen.log();
     for name in acknowledged {
         let written = json!([format!("{name}.a"), format!("{name}.b")]);
-        assert!(log.iter().any(|entry| entry["outcome"] == "done" && entry["written"] == written), "{name}");
+        assert!(
+            log.iter()
+                .any(|entry| entry["outcome"] == "done" && entry["written"] == written),
+            "{name}"
+        );
     }
 }
 
@@ -71,7 +96,13 @@ fn four_processes_start_on_one_new_home_and_lose_nothing() {
         }
     });
     assert_eq!(marks(&pen).len(), 100);
-    assert_eq!(pen.log().iter().filter(|entry| entry["tool"] == MARK && entry["outcome"] == "done").count(), 100);
+    assert_eq!(
+        pen.log()
+            .iter()
+            .filter(|entry| entry["tool"] == MARK && entry["outcome"] == "done")
+            .count(),
+        100
+    );
 }
 
 #[test]
@@ -81,17 +112,31 @@ fn four_processes_that_edit_one_file_are_each_told_the_truth() {
         let mut client = pen.serve(&["--approval", "edits"]);
         let mut lines: Vec<_> = (0..25).map(|number| format!("{name}{number}")).collect();
         lines.retain(|line| {
-            let result = client.call("probe_files", json!({"steps": [append("a.txt", &format!("{line}\n"))]}));
+            let result = client.call(
+                "probe_files",
+                json!({"steps": [append("a.txt", &format!("{line}\n"))]}),
+            );
             let has_landed = result["isError"] == false;
-            assert!(has_landed || text(&result).contains("a.txt changed after the call saw it"), "{result}");
+            assert!(
+                has_landed || text(&result).contains("a.txt changed after the call saw it"),
+                "{result}"
+            );
             has_landed
         });
         lines
     };
     let mut acknowledged = thread::scope(|scope| {
-        ["a", "b", "c", "d"].map(|name| scope.spawn(move || edit(name))).map(|it| it.join().unwrap()).concat()
+        ["a", "b", "c", "d"]
+            .map(|name| scope.spawn(move || edit(name)))
+            .map(|it| it.join().unwrap())
+            .concat()
     });
-    let mut found: Vec<_> = pen.text_of("a.txt").lines().skip(1).map(String::from).collect();
+    let mut found: Vec<_> = pen
+        .text_of("a.txt")
+        .lines()
+        .skip(1)
+        .map(String::from)
+        .collect();
     acknowledged.sort();
     found.sort();
     assert!(!found.is_empty());

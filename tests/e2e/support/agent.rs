@@ -35,7 +35,8 @@ impl Agent {
             let meta = &mut params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
             meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "test", "version": "1"});
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({"elicitation": {"form": {}}});
+            meta["io.modelcontextprotocol/clientCapabilities"] =
+                json!({"elicitation": {"form": {}}});
         }
         self.client.send(method, params)
     }
@@ -53,7 +54,10 @@ impl Agent {
     }
 
     pub fn tools(&mut self) -> Vec<Value> {
-        self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+        self.request("tools/list", json!({}))["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 
     pub fn cancel(&mut self, id: u64) {

@@ -20,5 +20,6 @@ pub fn count(pen: &Pen, path: &str, flags: &[&str]) -> Run {
 /// Approves the one waiting question.
 #[track_caller]
 pub fn approve(pen: &Pen, flags: &[&str]) {
-    pen.run(&[&["approve", &pen.question()], flags].concat()).ok();
+    pen.run(&[&["approve", &pen.question()], flags].concat())
+        .ok();
 }

@@ -18,21 +18,38 @@ pub struct Client {
 
 /// The text blocks of a tool result, one after another.
 pub fn text(result: &Value) -> String {
-    let blocks = result["content"].as_array().unwrap_or_else(|| panic!("not a tool result: {result}"));
-    blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
+    let blocks = result["content"]
+        .as_array()
+        .unwrap_or_else(|| panic!("not a tool result: {result}"));
+    blocks
+        .iter()
+        .filter_map(|block| block["text"].as_str())
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 impl Client {
     pub fn spawn(command: &mut Command) -> Self {
-        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(server.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut server = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let lines = BufReader::new(server.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let (sender, incoming) = mpsc::channel();
         std::thread::spawn(move || {
             lines
                 .map(|line| serde_json::from_str(&line).expect("stdout holds only JSON"))
                 .try_for_each(|it| sender.send(it))
         });
-        Self { server, incoming, unread: Vec::new(), last_id: 0 }
+        Self {
+            server,
+            incoming,
+            unread: Vec::new(),
+            last_id: 0,
+        }
     }
 
     pub fn start(command: &mut Command) -> Self {
@@ -52,13 +69,21 @@ impl Client {
     }
 
     pub fn write(&mut self, line: impl AsRef<[u8]>) {
-        self.server.stdin.as_ref().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        self.server
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(&[line.as_ref(), b"\n"].concat())
+            .unwrap();
     }
 
     /// Sends a request without waiting, and gives its id.
     pub fn send(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.write(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}).to_string());
+        self.write(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+                .to_string(),
+        );
         self.last_id
     }
 
@@ -73,7 +98,10 @@ impl Client {
             return self.unread.remove(index);
         }
         loop {
-            let message = self.incoming.recv_timeout(PATIENCE).expect("the server went quiet");
+            let message = self
+                .incoming
+                .recv_timeout(PATIENCE)
+                .expect("the server went quiet");
             if wanted(&message) {
                 return message;
             }
@@ -97,7 +125,10 @@ impl Client {
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         let id = self.send_call(tool, arguments);
         let reply = self.reply(id);
-        reply.get("result").unwrap_or_else(|| panic!("{reply}")).clone()
+        reply
+            .get("result")
+            .unwrap_or_else(|| panic!("{reply}"))
+            .clone()
     }
 
     /// Sends the server SIGKILL, and gives every message of its that was not yet taken.
@@ -107,7 +138,10 @@ impl Client {
     }
 
     pub fn tools(&mut self) -> Vec<Value> {
-        self.request("tools/list", json!({}))["result"]["tools"].as_array().unwrap().clone()
+        self.request("tools/list", json!({}))["result"]["tools"]
+            .as_array()
+            .unwrap()
+            .clone()
     }
 }
 

@@ -25,7 +25,10 @@ impl Http2 {
         config.alpn_protocols = vec![b"h2".into()];
         let (tls, runtime) = (TlsAcceptor::from(Arc::new(config)), Runtime::new().unwrap());
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let origin = format!("https://localhost:{}", listener.local_addr().unwrap().port());
+        let origin = format!(
+            "https://localhost:{}",
+            listener.local_addr().unwrap().port()
+        );
         let connections = Arc::new(AtomicUsize::new(0));
         let counted = connections.clone();
         runtime.spawn(async move {
@@ -34,7 +37,11 @@ impl Http2 {
                 tokio::spawn(converse(tls.clone(), stream));
             }
         });
-        Self { origin, connections, _runtime: runtime }
+        Self {
+            origin,
+            connections,
+            _runtime: runtime,
+        }
     }
 
     pub fn connections(&self) -> usize {
@@ -59,7 +66,9 @@ async fn converse(tls: TlsAcceptor, stream: TcpStream) -> Outcome {
             if let Some(credential) = head.headers.get("authorization") {
                 response = response.header("x-echo", credential);
             }
-            reply.send_response(response.body(())?, false)?.send_data(received.into(), true)?;
+            reply
+                .send_response(response.body(())?, false)?
+                .send_data(received.into(), true)?;
             Outcome::Ok(())
         });
     }

@@ -49,28 +49,49 @@ impl Pen {
 
 impl Listener {
     pub fn start(command: &mut Command) -> Self {
-        let child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut listener = Self { port: 0, printed_token: None, child };
-        let mut lines = BufReader::new(listener.child.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+        let child = command
+            .stdin(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut listener = Self {
+            port: 0,
+            printed_token: None,
+            child,
+        };
+        let mut lines = BufReader::new(listener.child.stderr.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
         let mut line = lines.next().unwrap();
         if let Some(token) = line.strip_prefix("Token: ") {
             listener.printed_token = Some(token.into());
             line = lines.next().unwrap();
         }
-        let port = line.strip_prefix("Listening on http://127.0.0.1:").and_then(|rest| rest.strip_suffix("/mcp"));
+        let port = line
+            .strip_prefix("Listening on http://127.0.0.1:")
+            .and_then(|rest| rest.strip_suffix("/mcp"));
         listener.port = port.expect(&line).parse().unwrap();
         listener
     }
 
     /// `target` is a method and a path.
     pub fn request(&self, target: &str) -> Request {
-        Request { port: self.port, target: target.into(), headers: Vec::new(), body: String::new() }
-            .with("Host", format!("127.0.0.1:{}", self.port))
-            .with("Accept", "application/json, text/event-stream")
+        Request {
+            port: self.port,
+            target: target.into(),
+            headers: Vec::new(),
+            body: String::new(),
+        }
+        .with("Host", format!("127.0.0.1:{}", self.port))
+        .with("Accept", "application/json, text/event-stream")
     }
 
     pub fn post(&self, body: impl ToString) -> Request {
-        Request { body: body.to_string(), ..self.request("POST /mcp") }.with("Content-Type", "application/json")
+        Request {
+            body: body.to_string(),
+            ..self.request("POST /mcp")
+        }
+        .with("Content-Type", "application/json")
     }
 
     /// A request as clients make it from 2026-07-28 on.
@@ -79,8 +100,11 @@ impl Listener {
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientCapabilities": {},
         });
-        let request = self.post(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        request.with("MCP-Protocol-Version", "2026-07-28").with("Mcp-Method", method)
+        let request =
+            self.post(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        request
+            .with("MCP-Protocol-Version", "2026-07-28")
+            .with("Mcp-Method", method)
     }
 
     pub fn list(&self) -> Request {
@@ -88,29 +112,50 @@ impl Listener {
     }
 
     pub fn call(&self, tool: &str, arguments: Value) -> Request {
-        self.modern("tools/call", json!({"name": tool, "arguments": arguments})).with("Mcp-Name", tool)
+        self.modern("tools/call", json!({"name": tool, "arguments": arguments}))
+            .with("Mcp-Name", tool)
     }
 
     /// Opens a session as clients do before 2026-07-28, and gives its id.
     pub fn initialize(&self, token: &str) -> String {
         let client = json!({"name": "test", "version": "1"});
-        let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
-        let opening = self.post(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}));
-        let session = opening.by(token).reply().header("mcp-session-id").unwrap().to_owned();
+        let params =
+            json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client});
+        let opening =
+            self.post(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}));
+        let session = opening
+            .by(token)
+            .reply()
+            .header("mcp-session-id")
+            .unwrap()
+            .to_owned();
         let opened = self.post(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        assert_eq!(opened.by(token).with("Mcp-Session-Id", &session).status(), 202);
+        assert_eq!(
+            opened.by(token).with("Mcp-Session-Id", &session).status(),
+            202
+        );
         session
     }
 
     pub fn legacy(&self, session: &str, method: &str, params: Value) -> Request {
-        let request = self.post(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        request.with("MCP-Protocol-Version", "2025-11-25").with("Mcp-Session-Id", session)
+        let request =
+            self.post(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        request
+            .with("MCP-Protocol-Version", "2025-11-25")
+            .with("Mcp-Session-Id", session)
     }
 
     /// Waits until `/metrics` has this line.
     #[track_caller]
     pub fn until_metric(&self, line: &str) {
-        eventually(|| self.request("GET /metrics").reply().body.lines().any(|it| it == line).then_some(()));
+        eventually(|| {
+            self.request("GET /metrics")
+                .reply()
+                .body
+                .lines()
+                .any(|it| it == line)
+                .then_some(())
+        });
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -141,13 +186,24 @@ impl Request {
     }
 
     pub fn send(mut self) -> Sent {
-        if self.headers.iter().all(|(name, _)| *name != "Content-Length") {
-            self.headers.push(("Content-Length", self.body.len().to_string()));
+        if self
+            .headers
+            .iter()
+            .all(|(name, _)| *name != "Content-Length")
+        {
+            self.headers
+                .push(("Content-Length", self.body.len().to_string()));
         }
-        let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let headers: String = self
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.write_all(format!("{} HTTP/1.0\r\n{headers}\r\n{}", self.target, self.body).as_bytes()).unwrap();
+        stream
+            .write_all(format!("{} HTTP/1.0\r\n{headers}\r\n{}", self.target, self.body).as_bytes())
+            .unwrap();
         Sent(BufReader::new(stream))
     }
 
@@ -162,33 +218,52 @@ impl Request {
     #[track_caller]
     pub fn result(self) -> Value {
         let reply = self.reply();
-        reply.message().get("result").unwrap_or_else(|| panic!("{reply:?}")).clone()
+        reply
+            .message()
+            .get("result")
+            .unwrap_or_else(|| panic!("{reply:?}"))
+            .clone()
     }
 }
 
 impl Sent {
     /// Reads on until a line has these words.
     pub fn until(&mut self, words: &str) {
-        assert!((&mut self.0).lines().any(|line| line.unwrap().contains(words)), "it ended without {words:?}");
+        assert!(
+            (&mut self.0)
+                .lines()
+                .any(|line| line.unwrap().contains(words)),
+            "it ended without {words:?}"
+        );
     }
 
     pub fn reply(mut self) -> Reply {
         let mut text = String::new();
         self.0.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").expect("no reply");
-        Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+        Reply {
+            status: head[9..12].parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
     }
 }
 
 impl Reply {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        self.head
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
     }
 
     /// The body as JSON, or the last message in its stream of events.
     #[track_caller]
     pub fn message(&self) -> Value {
-        let event = self.body.lines().rev().find_map(|line| line.strip_prefix("data: "));
+        let event = self
+            .body
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix("data: "));
         serde_json::from_str(event.unwrap_or(&self.body)).unwrap_or_else(|_| panic!("{self:?}"))
     }
 }

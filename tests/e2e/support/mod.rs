@@ -31,15 +31,22 @@ pub const ECHO: &str = "plugins/dist/echo.wasm";
 pub const WORDCOUNT: &str = "plugins/dist/wordcount.wasm";
 
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .canonicalize()
+        .unwrap()
 }
 
 /// `bytes` with every `from`, of which there must be one, overwritten by `to`.
 #[track_caller]
 pub fn replaced(mut bytes: Vec<u8>, from: &str, to: &str) -> Vec<u8> {
-    let starts: Vec<_> = (0..bytes.len()).filter(|&start| bytes[start..].starts_with(from.as_bytes())).collect();
+    let starts: Vec<_> = (0..bytes.len())
+        .filter(|&start| bytes[start..].starts_with(from.as_bytes()))
+        .collect();
     assert!(!starts.is_empty(), "there is no {from:?}");
-    starts.into_iter().for_each(|start| bytes[start..start + from.len()].copy_from_slice(to.as_bytes()));
+    starts
+        .into_iter()
+        .for_each(|start| bytes[start..start + from.len()].copy_from_slice(to.as_bytes()));
     bytes
 }
 
@@ -76,11 +83,20 @@ impl Pen {
     pub fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let root = directory.path().canonicalize().unwrap();
-        let pen = Self { home: root.join("home"), workspace: root.join("work"), root, _directory: directory };
+        let pen = Self {
+            home: root.join("home"),
+            workspace: root.join("work"),
+            root,
+            _directory: directory,
+        };
         fs::create_dir_all(pen.home.join("plugins")).unwrap();
         fs::create_dir(&pen.workspace).unwrap();
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&cache).unwrap();
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&cache)
+            .unwrap();
         std::os::unix::fs::symlink(cache, pen.home.join("cache")).unwrap();
         pen
     }
@@ -88,7 +104,10 @@ impl Pen {
     /// With one of the repository's plugins installed.
     pub fn with(plugin: &str) -> Self {
         let pen = Self::new();
-        pen.install(plugin, Path::new(plugin).file_name().unwrap().to_str().unwrap());
+        pen.install(
+            plugin,
+            Path::new(plugin).file_name().unwrap().to_str().unwrap(),
+        );
         pen
     }
 
@@ -112,7 +131,10 @@ impl Pen {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_toolpen"));
-        command.args(arguments).current_dir(&self.workspace).env("TOOLPEN_HOME", &self.home);
+        command
+            .args(arguments)
+            .current_dir(&self.workspace)
+            .env("TOOLPEN_HOME", &self.home);
         command.env("DOCKER_CONFIG", self.root.join("docker"));
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"] {
             command.env_remove(name).env_remove(name.to_lowercase());
@@ -126,7 +148,10 @@ impl Pen {
 
     /// `toolpen call`, with the arguments on stdin.
     pub fn call(&self, tool: &str, arguments: Value, flags: &[&str]) -> Run {
-        Run::of(self.command(&["call", tool, "-"]).args(flags), arguments.to_string().as_bytes())
+        Run::of(
+            self.command(&["call", tool, "-"]).args(flags),
+            arguments.to_string().as_bytes(),
+        )
     }
 
     /// `toolpen serve`, past its handshake.
@@ -154,14 +179,23 @@ impl Pen {
 
 impl Run {
     pub fn of(command: &mut Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(input));
             child.wait_with_output().unwrap()
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Checks that it succeeded, and gives its stdout.
@@ -174,7 +208,10 @@ impl Run {
     /// Checks its exit code, and that stderr has these words. Gives stderr.
     #[track_caller]
     pub fn fails(self, code: i32, words: &str) -> String {
-        assert!(self.code == Some(code) && self.stderr.contains(words), "expected {code} and {words:?}: {self:?}");
+        assert!(
+            self.code == Some(code) && self.stderr.contains(words),
+            "expected {code} and {words:?}: {self:?}"
+        );
         self.stderr
     }
 }

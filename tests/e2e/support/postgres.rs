@@ -23,32 +23,63 @@ pub struct Postgres {
 
 /// Debian keeps the server's programs off the `PATH`.
 fn program(name: &str) -> PathBuf {
-    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let versions = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten();
     let programs = versions.map(|version| version.path().join("bin"));
-    programs.filter(|bin| bin.join("initdb").exists()).max().unwrap_or_default().join(name)
+    programs
+        .filter(|bin| bin.join("initdb").exists())
+        .max()
+        .unwrap_or_default()
+        .join(name)
 }
 
 impl Postgres {
     pub fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let server = Self { port, directory: tempfile::tempdir().unwrap() };
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let server = Self {
+            port,
+            directory: tempfile::tempdir().unwrap(),
+        };
         server.hand_over("");
-        let init = ["--username=admin", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8"];
+        let init = [
+            "--username=admin",
+            "--auth=trust",
+            "--no-sync",
+            "--no-locale",
+            "--encoding=UTF8",
+        ];
         Run::of(server.command("initdb").args(init), b"").ok();
 
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.distinguished_name.push(DnType::CommonName, "Test CA");
+        params
+            .distinguished_name
+            .push(DnType::CommonName, "Test CA");
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let certificate = CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &issuer).unwrap();
+        let certificate = CertificateParams::new(["localhost".to_owned()])
+            .unwrap()
+            .signed_by(&key, &issuer)
+            .unwrap();
         server.write("authority.pem", &issuer.pem());
         server.write("data/server.crt", &certificate.pem());
         server.write("data/server.key", &key.serialize_pem());
-        server.write("data/pg_hba.conf", "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256");
+        server.write(
+            "data/pg_hba.conf",
+            "host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256",
+        );
         let settings = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nssl = on\nfsync = off\n\
                         timezone = 'UTC'\nmax_prepared_transactions = 1";
-        server.write("data/postgresql.conf", &format!("port = {port}\n{settings}"));
+        server.write(
+            "data/postgresql.conf",
+            &format!("port = {port}\n{settings}"),
+        );
         server.control("start");
         server.admin(&format!(
             "CREATE ROLE reader LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data, pg_write_all_data"
@@ -57,7 +88,10 @@ impl Postgres {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://reader:{PASSWORD}@127.0.0.1:{}/postgres", self.port)
+        format!(
+            "postgres://reader:{PASSWORD}@127.0.0.1:{}/postgres",
+            self.port
+        )
     }
 
     /// The certificate of the authority that signed the server's, for `localhost`.
@@ -67,18 +101,34 @@ impl Postgres {
 
     /// Runs `sql` as the superuser, and gives what it prints.
     pub fn admin(&self, sql: &str) -> String {
-        let url = format!("postgres://admin@127.0.0.1:{}/postgres?sslmode=disable", self.port);
-        Run::of(Command::new(program("psql")).args(["-XAtq", "-c", sql, &url]), b"").ok().trim().to_owned()
+        let url = format!(
+            "postgres://admin@127.0.0.1:{}/postgres?sslmode=disable",
+            self.port
+        );
+        Run::of(
+            Command::new(program("psql")).args(["-XAtq", "-c", sql, &url]),
+            b"",
+        )
+        .ok()
+        .trim()
+        .to_owned()
     }
 
     /// `start`, `stop` or `restart`.
     pub fn control(&self, action: &str) {
-        Run::of(self.command("pg_ctl").args([action, "--wait", "--log=server.log"]), b"").ok();
+        Run::of(
+            self.command("pg_ctl")
+                .args([action, "--wait", "--log=server.log"]),
+            b"",
+        )
+        .ok();
     }
 
     fn command(&self, name: &str) -> Command {
         let mut command = Command::new(program(name));
-        command.current_dir(self.directory.path()).env("PGDATA", self.directory.path().join("data"));
+        command
+            .current_dir(self.directory.path())
+            .env("PGDATA", self.directory.path().join("data"));
         if rustix::process::geteuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }
@@ -101,6 +151,9 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        let _ = self.command("pg_ctl").args(["stop", "--mode=immediate"]).output();
+        let _ = self
+            .command("pg_ctl")
+            .args(["stop", "--mode=immediate"])
+            .output();
     }
 }

@@ -35,7 +35,8 @@ impl Registry {
         let directory = tempfile::tempdir().unwrap();
         let path = |name| directory.path().join(name);
         let storage = json!({"filesystem": {"rootdirectory": path("data")}});
-        let mut config = json!({"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}});
+        let mut config =
+            json!({"version": "0.1", "storage": storage, "http": {"addr": "127.0.0.1:0"}});
         if has_password {
             fs::write(path("htpasswd"), HTPASSWD).unwrap();
             config["auth"] = json!({"htpasswd": {"realm": "tests", "path": path("htpasswd")}});
@@ -43,13 +44,29 @@ impl Registry {
         fs::write(path("config.yml"), config.to_string()).unwrap();
         let log = path("log");
         let mut command = Command::new("docker-registry");
-        command.arg("serve").arg(path("config.yml")).stdout(Stdio::null()).stderr(File::create(&log).unwrap());
-        let server = command.spawn().expect("`tests/run tools` installs docker-registry");
-        let mut registry = Self { host: String::new(), server, directory };
+        command
+            .arg("serve")
+            .arg(path("config.yml"))
+            .stdout(Stdio::null())
+            .stderr(File::create(&log).unwrap());
+        let server = command
+            .spawn()
+            .expect("`tests/run tools` installs docker-registry");
+        let mut registry = Self {
+            host: String::new(),
+            server,
+            directory,
+        };
         registry.host = eventually(|| {
             let log = fs::read_to_string(&log).unwrap();
             assert!(registry.server.try_wait().unwrap().is_none(), "{log}");
-            Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
+            Some(
+                log.split_once("listening on ")?
+                    .1
+                    .split_once('"')?
+                    .0
+                    .to_owned(),
+            )
         });
         registry
     }
@@ -64,13 +81,20 @@ impl Registry {
         let auth = BASE64_STANDARD.encode(format!("publisher:{password}"));
         let docker = pen.root.join("docker");
         fs::create_dir_all(&docker).unwrap();
-        fs::write(docker.join("config.json"), json!({"auths": {&self.host: {"auth": auth}}}).to_string()).unwrap();
+        fs::write(
+            docker.join("config.json"),
+            json!({"auths": {&self.host: {"auth": auth}}}).to_string(),
+        )
+        .unwrap();
     }
 
     /// The file in which the registry keeps a manifest, config or layer.
     pub fn blob(&self, digest: &str) -> PathBuf {
         let hash = digest.trim().strip_prefix("sha256:").unwrap();
-        self.directory.path().join(format!("data/docker/registry/v2/blobs/sha256/{}/{hash}/data", &hash[..2]))
+        self.directory.path().join(format!(
+            "data/docker/registry/v2/blobs/sha256/{}/{hash}/data",
+            &hash[..2]
+        ))
     }
 }
 

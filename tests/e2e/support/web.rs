@@ -44,9 +44,13 @@ impl Web {
     }
 
     /// The same over TLS. Writes the certificate of a new CA to `authority`, for `SSL_CERT_FILE`.
-    pub fn start_tls(authority: &Path, script: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    pub fn start_tls(
+        authority: &Path,
+        script: impl Fn(&Request) -> Response + Send + Sync + 'static,
+    ) -> Self {
         let config = tls_config(authority);
-        let secured = move |stream| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
+        let secured =
+            move |stream| StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
         Self::listen("https", secured, script)
     }
 
@@ -56,7 +60,11 @@ impl Web {
         script: impl Fn(&Request) -> Response + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let web = Self { port: listener.local_addr().unwrap().port(), scheme, seen: Arc::default() };
+        let web = Self {
+            port: listener.local_addr().unwrap().port(),
+            scheme,
+            seen: Arc::default(),
+        };
         let (seen, script) = (web.seen.clone(), Arc::new(script));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -86,7 +94,10 @@ impl Web {
 
     /// The same, each as `METHOD target`.
     pub fn lines(&self) -> Vec<String> {
-        self.requests().iter().map(|request| format!("{} {}", request.method, request.target)).collect()
+        self.requests()
+            .iter()
+            .map(|request| format!("{} {}", request.method, request.target))
+            .collect()
     }
 
     pub fn connections(&self) -> usize {
@@ -97,20 +108,42 @@ impl Web {
 pub fn tls_config(authority: &Path) -> Arc<ServerConfig> {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "Test CA");
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "Test CA");
     let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
     std::fs::write(authority, issuer.pem()).unwrap();
 
     let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new(["localhost".to_owned()]).unwrap().signed_by(&key, &issuer).unwrap();
-    #[expect(deprecated, reason = "ring is the provider that the host is built with")]
-    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    config.with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap()).unwrap().into()
+    let certificate = CertificateParams::new(["localhost".to_owned()])
+        .unwrap()
+        .signed_by(&key, &issuer)
+        .unwrap();
+    #[expect(
+        deprecated,
+        reason = "ring is the provider that the host is built with"
+    )]
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
+    config
+        .with_single_cert(
+            vec![certificate.der().clone()],
+            key.serialize_der().try_into().unwrap(),
+        )
+        .unwrap()
+        .into()
 }
 
 /// Answers one connection's requests, until either side hangs up.
-fn converse(stream: impl Read + Write, seen: &Mutex<Seen>, script: &impl Fn(&Request) -> Response) -> io::Result<()> {
+fn converse(
+    stream: impl Read + Write,
+    seen: &Mutex<Seen>,
+    script: &impl Fn(&Request) -> Response,
+) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
         let request = Request::read(&mut stream)?;
@@ -133,16 +166,29 @@ fn read_line(stream: &mut impl BufRead) -> io::Result<String> {
 impl Request {
     /// The first value of a header, named in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.headers
+            .iter()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.as_str())
     }
 
     fn read(stream: &mut impl BufRead) -> io::Result<Self> {
         let line = read_line(stream)?;
         let mut words = line.split(' ').map(str::to_owned);
-        let (method, target) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
-        let mut request = Self { method, target, headers: Vec::new(), body: Vec::new() };
+        let (method, target) = words
+            .next()
+            .zip(words.next())
+            .ok_or(io::ErrorKind::InvalidData)?;
+        let mut request = Self {
+            method,
+            target,
+            headers: Vec::new(),
+            body: Vec::new(),
+        };
         while let Some((name, value)) = read_line(stream)?.split_once(':') {
-            request.headers.push((name.to_ascii_lowercase(), value.trim().to_owned()));
+            request
+                .headers
+                .push((name.to_ascii_lowercase(), value.trim().to_owned()));
         }
         if let Some(length) = request.header("content-length") {
             request.read_body(stream, length.parse().unwrap())?;
@@ -164,7 +210,10 @@ impl Request {
 }
 
 fn head(status: u16, headers: &[(&str, &str)], framing: &str) -> Vec<u8> {
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
     format!("HTTP/1.1 {status} Scripted\r\n{headers}{framing}\r\n\r\n").into_bytes()
 }
 
@@ -175,7 +224,11 @@ impl Response {
 
     pub fn new(status: u16, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> Self {
         let body = body.as_ref();
-        Self::raw([[&head(status, headers, &format!("Content-Length: {}", body.len())), body].concat()])
+        Self::raw([[
+            &head(status, headers, &format!("Content-Length: {}", body.len())),
+            body,
+        ]
+        .concat()])
     }
 
     pub fn ok(body: impl AsRef<[u8]>) -> Self {
@@ -189,7 +242,11 @@ impl Response {
     pub fn gzip(body: impl AsRef<[u8]>) -> Self {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
         encoder.write_all(body.as_ref()).unwrap();
-        Self::new(200, &[("Content-Encoding", "gzip")], encoder.finish().unwrap())
+        Self::new(
+            200,
+            &[("Content-Encoding", "gzip")],
+            encoder.finish().unwrap(),
+        )
     }
 
     /// A body in these chunks, which may be endless. A pause after each lets it arrive alone.

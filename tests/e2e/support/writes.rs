@@ -28,7 +28,10 @@ pub fn tree(root: &Path) -> Tree {
             } else {
                 String::new()
             };
-            tree.insert(path.strip_prefix(root).unwrap().into(), (metadata.permissions().mode(), content));
+            tree.insert(
+                path.strip_prefix(root).unwrap().into(),
+                (metadata.permissions().mode(), content),
+            );
         }
     }
     tree
@@ -62,7 +65,8 @@ impl Pen {
         pen.write("run.sh", "true\r\n");
         pen.write("old/key.txt", b"\xff\0");
         for (path, mode) in [("run.sh", 0o755), ("old/key.txt", 0o600), ("old", 0o750)] {
-            fs::set_permissions(pen.workspace.join(path), fs::Permissions::from_mode(mode)).unwrap();
+            fs::set_permissions(pen.workspace.join(path), fs::Permissions::from_mode(mode))
+                .unwrap();
         }
         pen
     }
@@ -84,7 +88,10 @@ impl Pen {
     #[track_caller]
     pub fn propose(&self, steps: &[Value]) -> String {
         self.steps(steps, &[]).fails(3, "Nothing has happened yet");
-        self.pending().pop().unwrap()["id"].as_str().unwrap().to_owned()
+        self.pending().pop().unwrap()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// Commits `steps`, and gives the change.
@@ -96,7 +103,11 @@ impl Pen {
 
     /// The ids of the changes that are kept, newest first.
     pub fn history(&self) -> Vec<String> {
-        let changes: Vec<Value> = serde_json::from_str(&self.run(&["changes", "--json"]).ok()).unwrap();
-        changes.iter().map(|change| change["id"].as_str().unwrap().to_owned()).collect()
+        let changes: Vec<Value> =
+            serde_json::from_str(&self.run(&["changes", "--json"]).ok()).unwrap();
+        changes
+            .iter()
+            .map(|change| change["id"].as_str().unwrap().to_owned())
+            .collect()
     }
 }

@@ -19,13 +19,22 @@ pub fn check(input: &[u8]) -> bool {
         return false;
     };
     let limit = 2 * usize::from(limit);
-    let mut frames = Frames::new(BufReader::with_capacity(1 + usize::from(read_size), stream), limit);
+    let mut frames = Frames::new(
+        BufReader::with_capacity(1 + usize::from(read_size), stream),
+        limit,
+    );
     let mut any_message = false;
     for line in stream.split(|&byte| byte == b'\n') {
-        let json = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+        let json = line
+            .strip_prefix("\u{feff}".as_bytes())
+            .unwrap_or(line)
+            .trim_ascii();
         if line.len() > limit {
             let refusal = frames.next().unwrap().unwrap().unwrap_err();
-            assert!(as_json(&refusal).to_string().contains("longer than"), "{refusal:?}");
+            assert!(
+                as_json(&refusal).to_string().contains("longer than"),
+                "{refusal:?}"
+            );
         } else if !json.is_empty() {
             let frame = frames.next().unwrap().unwrap();
             agrees_with_rmcp(json, &frame);
@@ -40,12 +49,19 @@ pub fn check(input: &[u8]) -> bool {
 fn agrees_with_rmcp(json: &[u8], frame: &Frame) {
     let line = json.escape_ascii();
     match (frame, serde_json::from_slice::<ClientJsonRpcMessage>(json)) {
-        (Ok((ours, size)), Ok(theirs)) => assert_eq!((as_json(ours), *size), (as_json(&theirs), json.len()), "{line}"),
+        (Ok((ours, size)), Ok(theirs)) => assert_eq!(
+            (as_json(ours), *size),
+            (as_json(&theirs), json.len()),
+            "{line}"
+        ),
         // The short way for calls skips unknown parameters, where rmcp stops at one that it cannot hold, like 1e999.
         (Ok(_), Err(error)) => assert!(!error.is_data() && json.starts_with(b"{"), "{line}"),
         // Only a request that would otherwise get no useful answer is refused on top.
         (Err(_), Ok(_)) => {
-            assert!(serde_json::from_slice::<Value>(json).is_ok_and(|it| it.get("id").is_some()), "{line}");
+            assert!(
+                serde_json::from_slice::<Value>(json).is_ok_and(|it| it.get("id").is_some()),
+                "{line}"
+            );
         }
         (Err(_), Err(_)) => {}
     }

@@ -12,7 +12,10 @@ pub fn check(input: &[u8]) -> bool {
     let arguments = serde_json::from_slice(arguments).unwrap_or_default();
     let manifests: Vec<_> = [old, new].into_iter().flat_map(Manifest::parse).collect();
     for manifest in &manifests {
-        assert_eq!(Manifest::parse(&serde_json::to_vec(manifest).unwrap()).as_ref(), Ok(manifest));
+        assert_eq!(
+            Manifest::parse(&serde_json::to_vec(manifest).unwrap()).as_ref(),
+            Ok(manifest)
+        );
         assert_eq!(manifest.differences(manifest), [""; 0]);
         names_are_usable(manifest);
         arguments_scope_only_their_own_kind(manifest, &arguments);
@@ -26,9 +29,16 @@ pub fn check(input: &[u8]) -> bool {
         let before = old.tools.iter().find(|before| before.name == tool.name);
         for request in &tool.capabilities {
             let is_known = before.is_some_and(|before| before.capabilities.contains(request));
-            assert!(is_known || said.iter().any(|line| line.ends_with(&format!("requests {request}"))), "{said:?}");
+            assert!(
+                is_known
+                    || said
+                        .iter()
+                        .any(|line| line.ends_with(&format!("requests {request}"))),
+                "{said:?}"
+            );
         }
-        let is_same = before.is_some_and(|it| it.approval == tool.approval && it.description == tool.description);
+        let is_same = before
+            .is_some_and(|it| it.approval == tool.approval && it.description == tool.description);
         assert!(is_same || !said.is_empty(), "{tool:?}");
     }
     true
@@ -37,15 +47,21 @@ pub fn check(input: &[u8]) -> bool {
 fn names_are_usable(manifest: &Manifest) {
     for tool in &manifest.tools {
         // The description stands in for the name of the file.
-        for name in [listed_name, distinct_name].map(|name| name(&manifest.description, &tool.name)) {
-            let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        for name in [listed_name, distinct_name].map(|name| name(&manifest.description, &tool.name))
+        {
+            let is_plain = name
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
             assert!(is_plain && (1..=48).contains(&name.len()), "{name:?}");
         }
     }
 }
 
 fn arguments_scope_only_their_own_kind(manifest: &Manifest, arguments: &Value) {
-    let places = Places { workspace: Some("/work".into()), home: None };
+    let places = Places {
+        workspace: Some("/work".into()),
+        home: None,
+    };
     for request in manifest.tools.iter().flat_map(|tool| &tool.capabilities) {
         for want in request.fill(arguments, &places).unwrap_or_default() {
             if let Want::Exact(capability) | Want::Fixed(capability) = want {

@@ -14,12 +14,17 @@ pub fn check(input: &[u8]) -> bool {
         assert_eq!(document.encode(text).unwrap(), input);
     }
     let [file, chunks, wanted] = fields(input);
-    let (chunks, wanted) = (String::from_utf8_lossy(chunks), String::from_utf8_lossy(wanted));
+    let (chunks, wanted) = (
+        String::from_utf8_lossy(chunks),
+        String::from_utf8_lossy(wanted),
+    );
     _ = patch::parse(&chunks);
     a_written_patch_reads_back(file, chunks.as_bytes());
     lines_are_found_as_a_scan_finds_them(file, &wanted);
     text_is_replaced_as_std_replaces_it(&String::from_utf8_lossy(file), &wanted, &chunks);
-    update(file, &chunks).inspect(|patched| every_line_is_accounted_for(file, &chunks, patched)).is_some()
+    update(file, &chunks)
+        .inspect(|patched| every_line_is_accounted_for(file, &chunks, patched))
+        .is_some()
 }
 
 fn update(file: &[u8], chunks: &str) -> Option<Vec<u8>> {
@@ -32,7 +37,8 @@ fn update(file: &[u8], chunks: &str) -> Option<Vec<u8>> {
 
 /// Whether `now` is `was` byte for byte, but for an ending where it had none.
 fn is_kept(was: &[u8], now: &[u8]) -> bool {
-    now == was || (lines::ending(was).is_none() && matches!(now.strip_prefix(was), Some(b"\n" | b"\r\n")))
+    now == was
+        || (lines::ending(was).is_none() && matches!(now.strip_prefix(was), Some(b"\n" | b"\r\n")))
 }
 
 fn is_added(text: &str, now: &[u8]) -> bool {
@@ -41,12 +47,24 @@ fn is_added(text: &str, now: &[u8]) -> bool {
 
 fn every_line_is_accounted_for(file: &[u8], chunks: &str, patched: &[u8]) {
     let chunks = format!("{chunks}\n");
-    let marked = |mark| chunks.lines().filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>();
+    let marked = |mark| {
+        chunks
+            .lines()
+            .filter_map(|line| line.strip_prefix(mark))
+            .collect::<Vec<_>>()
+    };
     let (added, removed) = (marked('+'), marked('-'));
-    assert_eq!(lines::split(patched).count() + removed.len(), lines::split(file).count() + added.len());
+    assert_eq!(
+        lines::split(patched).count() + removed.len(),
+        lines::split(file).count() + added.len()
+    );
     let mut original = lines::split(file);
     for now in lines::split(patched).filter(|now| !added.iter().any(|text| is_added(text, now))) {
-        assert!(original.any(|was| is_kept(was, now)), "{} is out of place", now.escape_ascii());
+        assert!(
+            original.any(|was| is_kept(was, now)),
+            "{} is out of place",
+            now.escape_ascii()
+        );
     }
 }
 
@@ -74,17 +92,30 @@ fn a_written_patch_reads_back(file: &[u8], choices: &[u8]) {
     assert_eq!(lines::split(&patched).count(), expected.len(), "{chunk:?}");
     let endings: Vec<_> = lines::split(file).filter_map(lines::ending).collect();
     for (now, was) in lines::split(&patched).zip(expected) {
-        let ends_as_others_do = || endings.is_empty() || endings.contains(&lines::ending(now).unwrap());
-        assert!(was.map_or_else(|| is_added(NEW, now) && ends_as_others_do(), |was| is_kept(was, now)), "{chunk:?}");
+        let ends_as_others_do =
+            || endings.is_empty() || endings.contains(&lines::ending(now).unwrap());
+        assert!(
+            was.map_or_else(
+                || is_added(NEW, now) && ends_as_others_do(),
+                |was| is_kept(was, now)
+            ),
+            "{chunk:?}"
+        );
     }
 }
 
 fn lines_are_found_as_a_scan_finds_them(file: &[u8], wanted: &str) {
-    let wanted: Vec<_> = wanted.split('\n').map(|line| line.trim_end_matches('\r')).collect();
+    let wanted: Vec<_> = wanted
+        .split('\n')
+        .map(|line| line.trim_end_matches('\r'))
+        .collect();
     let mut file_lines: Vec<_> = lines::split(file).collect();
     let start = Likeness::STRICTEST_FIRST.into_iter().find_map(|likeness| {
-        let alike = |(line, wanted): (&&[u8], &&str)| likeness.key(line) == likeness.key(wanted.as_bytes());
-        file_lines.windows(wanted.len()).position(|run| run.iter().zip(&wanted).all(alike))
+        let alike =
+            |(line, wanted): (&&[u8], &&str)| likeness.key(line) == likeness.key(wanted.as_bytes());
+        file_lines
+            .windows(wanted.len())
+            .position(|run| run.iter().zip(&wanted).all(alike))
     });
     let expected = start.map(|start| {
         file_lines.drain(start..start + wanted.len());
@@ -97,8 +128,16 @@ fn lines_are_found_as_a_scan_finds_them(file: &[u8], wanted: &str) {
 fn text_is_replaced_as_std_replaces_it(text: &str, old: &str, new: &str) {
     let [text, old, new] = [text, old, new].map(|text| text.replace('\r', ""));
     let applies = !old.is_empty() && old != new && text.contains(&old);
-    for ending in ["\n", "\r\n"].into_iter().filter(|&ending| ending == "\n" || text.contains('\n')) {
-        let edited = replace(text.replace('\n', ending).as_bytes(), old.as_bytes(), new.as_bytes(), true);
+    for ending in ["\n", "\r\n"]
+        .into_iter()
+        .filter(|&ending| ending == "\n" || text.contains('\n'))
+    {
+        let edited = replace(
+            text.replace('\n', ending).as_bytes(),
+            old.as_bytes(),
+            new.as_bytes(),
+            true,
+        );
         let expected = applies.then(|| text.replace(&old, &new).replace('\n', ending).into_bytes());
         assert_eq!(edited.ok().map(|(edited, _)| edited), expected);
     }

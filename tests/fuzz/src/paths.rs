@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use toolpen_files::{Access, Error, Kind, Meter, OpenOptions, Opened, Patterns, Quota, Rules, View, real_path};
+use toolpen_files::{
+    Access, Error, Kind, Meter, OpenOptions, Opened, Patterns, Quota, Rules, View, real_path,
+};
 
 /// The workspace is `w`, and all that is granted. In it, `h` is hidden.
 const IN_REACH: [&str; 3] = ["w/f", "w/a/f", "w/a/b/f"];
@@ -22,10 +24,19 @@ thread_local! {
 }
 
 pub fn check(input: &[u8]) -> bool {
-    let letter =
-        |&byte: &u8| if ALPHABET.contains(&byte) { byte } else { ALPHABET[usize::from(byte) % ALPHABET.len()] };
+    let letter = |&byte: &u8| {
+        if ALPHABET.contains(&byte) {
+            byte
+        } else {
+            ALPHABET[usize::from(byte) % ALPHABET.len()]
+        }
+    };
     let text: String = input.iter().map(letter).map(char::from).collect();
-    let lines: Vec<_> = text.lines().filter(|line| !line.is_empty()).take(LINKS.len() + 8).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.is_empty())
+        .take(LINKS.len() + 8)
+        .collect();
     let Some((targets, paths)) = lines.split_at_checked(LINKS.len()) else {
         return false;
     };
@@ -57,14 +68,29 @@ impl Tree {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(&file, file.to_str().unwrap()).unwrap();
         }
-        let (workspace, patterns) = (root.join("w"), Patterns { hide: vec!["h".into()], ..Patterns::default() });
+        let (workspace, patterns) = (
+            root.join("w"),
+            Patterns {
+                hide: vec!["h".into()],
+                ..Patterns::default()
+            },
+        );
         let rules = Arc::new(Rules::new(&patterns, Some(&workspace), Vec::new()).unwrap());
-        Self { root, workspace, rules, _guard: guard }
+        Self {
+            root,
+            workspace,
+            rules,
+            _guard: guard,
+        }
     }
 
     /// An absolute path starts at the tree's root.
     fn spell(&self, path: &str) -> String {
-        if path.starts_with('/') { format!("{}{path}", self.root.display()) } else { path.into() }
+        if path.starts_with('/') {
+            format!("{}{path}", self.root.display())
+        } else {
+            path.into()
+        }
     }
 
     fn point_links_at(&self, targets: &[&str]) {
@@ -75,31 +101,65 @@ impl Tree {
     }
 
     fn is_in_reach(&self, real: &Path) -> bool {
-        real.strip_prefix(&self.workspace).is_ok_and(|inside| inside.iter().all(|name| name != "h"))
+        real.strip_prefix(&self.workspace)
+            .is_ok_and(|inside| inside.iter().all(|name| name != "h"))
     }
 
     /// What a guest learns, once it is checked against the kernel. `None` is a refusal.
     fn look_up(&self, path: &str, follow: bool) -> Option<Result<Kind, io::ErrorKind>> {
-        let access = Access { read: vec![self.workspace.clone()], ..Access::default() };
-        let mut view = View::new(self.rules.clone(), access, Quota { bytes: 0, files: 0, meter: Arc::new(Empty) });
+        let access = Access {
+            read: vec![self.workspace.clone()],
+            ..Access::default()
+        };
+        let mut view = View::new(
+            self.rules.clone(),
+            access,
+            Quota {
+                bytes: 0,
+                files: 0,
+                meter: Arc::new(Empty),
+            },
+        );
         let path = self.spell(path);
         let ours = match view.metadata(&self.workspace, &path, follow) {
             Ok(metadata) => Ok(metadata.kind),
             Err(Error::Io(error)) => Err(error.kind()),
             Err(Error::Refused) => {
-                assert!(!self.is_in_reach(&view.record().refused[0].resolved), "{path}: {:?}", view.record());
+                assert!(
+                    !self.is_in_reach(&view.record().refused[0].resolved),
+                    "{path}: {:?}",
+                    view.record()
+                );
                 return None;
             }
         };
         let whole = self.workspace.join(&path);
-        let kernels = if follow { whole.metadata() } else { whole.symlink_metadata() };
-        assert_eq!(ours, kernels.map(kind_of).map_err(|error| error.kind()), "{path}");
+        let kernels = if follow {
+            whole.metadata()
+        } else {
+            whole.symlink_metadata()
+        };
+        assert_eq!(
+            ours,
+            kernels.map(kind_of).map_err(|error| error.kind()),
+            "{path}"
+        );
 
-        if let Ok(Opened::File(file)) = view.open(&self.workspace, &path, OpenOptions { follow, ..Default::default() })
-        {
+        if let Ok(Opened::File(file)) = view.open(
+            &self.workspace,
+            &path,
+            OpenOptions {
+                follow,
+                ..Default::default()
+            },
+        ) {
             let real = whole.canonicalize().unwrap();
             assert!(self.is_in_reach(&real), "{path}");
-            assert_eq!(file.read(4096, 0).unwrap(), real.to_str().unwrap().as_bytes(), "{path}");
+            assert_eq!(
+                file.read(4096, 0).unwrap(),
+                real.to_str().unwrap().as_bytes(),
+                "{path}"
+            );
             assert_eq!(real_path(&whole, Some(&self.workspace)), real, "{path}");
         } else {
             assert_ne!(ours, Ok(Kind::File), "{path}");

@@ -32,9 +32,15 @@ pub struct Add {
 
 impl Add {
     pub async fn run(self, mut installed: Installed) -> Result<Exit> {
-        let name = self.name.clone().unwrap_or_else(|| self.source.default_name());
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| self.source.default_name());
         check_name(&name)?;
-        let version = self.fetch(&installed, &name).await.with_context(|| format!("cannot add `{name}`"))?;
+        let version = self
+            .fetch(&installed, &name)
+            .await
+            .with_context(|| format!("cannot add `{name}`"))?;
         let plugin = installed.examine(&name, &version).await?;
 
         let mut lines = consent::provenance(&plugin, &version.locked);
@@ -47,7 +53,9 @@ impl Add {
             return Ok(Exit::NotApproved);
         }
         installed.stage(&name, Some(&version), None)?;
-        installed.commit(async |host| Ok(host.log_install(&plugin, consent::given_by(self.yes))?)).await?;
+        installed
+            .commit(async |host| Ok(host.log_install(&plugin, consent::given_by(self.yes))?))
+            .await?;
         print(&format!("Installed {name}. Installing grants nothing."))?;
         Ok(Exit::Done)
     }
@@ -58,7 +66,10 @@ impl Add {
             check_digest("the plugin", &fetched.wasm, expected)?;
         }
         // Adding it again is no way round a pinned key.
-        let key = self.key.clone().or_else(|| installed.lockfile.plugins.get(name)?.key.clone());
+        let key = self
+            .key
+            .clone()
+            .or_else(|| installed.lockfile.plugins.get(name)?.key.clone());
         Version::verified(self.source.clone(), fetched, key)
     }
 }

@@ -25,7 +25,12 @@ impl Build {
     pub async fn run(self, options: HostOptions) -> Result<()> {
         let host = host(&options)?;
         let (name, stamped) = if self.path.is_file() {
-            let name = self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            let name = self
+                .path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned();
             let stamped = stamp(&host, &name, &self.path, &self.path).await?;
             (name, stamped)
         } else {
@@ -33,12 +38,20 @@ impl Build {
             let stamped = project(&host, &opened).await?;
             (opened.name, stamped)
         };
-        if self.install { install(&host, &name, &stamped) } else { Ok(()) }
+        if self.install {
+            install(&host, &name, &stamped)
+        } else {
+            Ok(())
+        }
     }
 }
 
 pub fn host(options: &HostOptions) -> Result<Host> {
-    Ok(options.clone().builder(&Subject::BuiltIn)?.single_call().open()?)
+    Ok(options
+        .clone()
+        .builder(&Subject::BuiltIn)?
+        .single_call()
+        .open()?)
 }
 
 /// Builds a project, leaves the plugin in its folder, and gives its bytes.
@@ -55,12 +68,22 @@ pub fn install(host: &Host, name: &str, stamped: &[u8]) -> Result<()> {
 async fn stamp(host: &Host, name: &str, built: &Path, output: &Path) -> Result<Vec<u8>> {
     let wasm = std::fs::read(built).with_context(|| format!("cannot read {}", built.display()))?;
     let (stamped, plugin) = host.stamp(name, wasm).await?;
-    plugin.manifest().tools.iter().flat_map(weaknesses).for_each(|weakness| note(&weakness));
+    plugin
+        .manifest()
+        .tools
+        .iter()
+        .flat_map(weaknesses)
+        .for_each(|weakness| note(&weakness));
     replace(output, &stamped)?;
-    print(&format!("Built {} ({} KB)", output.display(), stamped.len().div_ceil(1000)))?;
+    print(&format!(
+        "Built {} ({} KB)",
+        output.display(),
+        stamped.len().div_ceil(1000)
+    ))?;
     Ok(stamped)
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    disk::replace(path, bytes, disk::PUBLIC).with_context(|| format!("cannot write {}", path.display()))
+    disk::replace(path, bytes, disk::PUBLIC)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -34,12 +34,21 @@ pub struct Call {
 
 impl Call {
     pub async fn run(self, options: HostOptions) -> Result<Exit> {
-        let host = options.builder(&Subject::Named(self.tool.clone()))?.single_call().open()?;
+        let host = options
+            .builder(&Subject::Named(self.tool.clone()))?
+            .single_call()
+            .open()?;
         let call = toolpen_runtime::Call::new(self.tool, parse_arguments(&self.arguments, &host)?);
         let call = if self.dry_run { call.dry_run() } else { call };
         let bar = Bar::default();
         let call = call.on_progress(bar.listener());
-        let (session, person) = (host.named_session(CALLER), Person { agrees: self.yes, bar: &bar });
+        let (session, person) = (
+            host.named_session(CALLER),
+            Person {
+                agrees: self.yes,
+                bar: &bar,
+            },
+        );
         let outcome = tokio::select! {
             outcome = session.call_with(call, &person) => outcome?,
             _ = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
@@ -65,19 +74,37 @@ fn parse_arguments(words: &[String], host: &Host) -> Result<Value> {
         [dash] if dash == "-" => {
             let limit = mcp::message_limit(host);
             let mut text = String::new();
-            io::stdin().take(limit as u64 + 1).read_to_string(&mut text).context("stdin must be JSON, in UTF-8")?;
-            ensure!(text.len() <= limit, "stdin is larger than `arguments` under [limits] in the config allows");
+            io::stdin()
+                .take(limit as u64 + 1)
+                .read_to_string(&mut text)
+                .context("stdin must be JSON, in UTF-8")?;
+            ensure!(
+                text.len() <= limit,
+                "stdin is larger than `arguments` under [limits] in the config allows"
+            );
             parse_json(&text)
         }
-        [json] if json.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']) => parse_json(json),
+        [json]
+            if json
+                .trim_start_matches('\u{feff}')
+                .trim_start()
+                .starts_with(['{', '[']) =>
+        {
+            parse_json(json)
+        }
         // Values stay strings here. The tool's schema says which are numbers, lists or objects.
         pairs => {
             let mut arguments = Map::new();
             for pair in pairs {
                 let Some((key, value)) = pair.split_once('=') else {
-                    bail!("`{pair}` is not key=value. Give key=value pairs, one JSON object, or `-` for stdin");
+                    bail!(
+                        "`{pair}` is not key=value. Give key=value pairs, one JSON object, or `-` for stdin"
+                    );
                 };
-                ensure!(arguments.insert(key.into(), value.into()).is_none(), "`{key}` is given twice");
+                ensure!(
+                    arguments.insert(key.into(), value.into()).is_none(),
+                    "`{key}` is given twice"
+                );
             }
             Ok(arguments.into())
         }
@@ -85,7 +112,8 @@ fn parse_arguments(words: &[String], host: &Host) -> Result<Value> {
 }
 
 fn parse_json(text: &str) -> Result<Value> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}')).context("the arguments are not valid JSON")
+    serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .context("the arguments are not valid JSON")
 }
 
 fn exit_of(status: Status) -> Exit {
@@ -120,9 +148,14 @@ fn show(outcome: &Outcome, is_diff: bool) -> io::Result<()> {
                     writeln!(output)?;
                 }
             }
-            Part::Media { data, .. } if !is_terminal && outcome.parts.len() == 1 => output.write_all(data)?,
+            Part::Media { data, .. } if !is_terminal && outcome.parts.len() == 1 => {
+                output.write_all(data)?
+            }
             Part::Media { media_type, data } => {
-                terminal::note(&format!("[{media_type}, {} bytes: --json prints it]", data.len()));
+                terminal::note(&format!(
+                    "[{media_type}, {} bytes: --json prints it]",
+                    data.len()
+                ));
             }
         }
     }

@@ -35,7 +35,15 @@ impl Changes {
             let (changes, workspace) = host.diff(id)?;
             let diff = changes.diff(workspace.as_deref(), usize::MAX);
             let mut output = io::stdout();
-            return Ok(write!(output, "{}", if output.is_terminal() { coloured(&diff) } else { diff })?);
+            return Ok(write!(
+                output,
+                "{}",
+                if output.is_terminal() {
+                    coloured(&diff)
+                } else {
+                    diff
+                }
+            )?);
         }
         let changes = host.changes(self.limit)?;
         if self.json {
@@ -43,26 +51,56 @@ impl Changes {
         } else if changes.is_empty() {
             note("No tool has changed a file in this workspace.");
         } else {
-            print_table(["TIME", "ID", "TOOL", "STATE", "FILES"], changes.iter().map(row))?;
+            print_table(
+                ["TIME", "ID", "TOOL", "STATE", "FILES"],
+                changes.iter().map(row),
+            )?;
         }
         Ok(())
     }
 }
 
 fn row(change: &ChangeRecord) -> [String; 5] {
-    let tool = change.undoes.as_ref().map_or_else(|| change.tool.clone(), |undone| format!("undo of {undone}"));
-    let state = if change.undone_by.is_some() { "undone" } else { "committed" };
-    [local_time(change.time), change.id.clone(), tool, state.into(), change.describe()]
+    let tool = change
+        .undoes
+        .as_ref()
+        .map_or_else(|| change.tool.clone(), |undone| format!("undo of {undone}"));
+    let state = if change.undone_by.is_some() {
+        "undone"
+    } else {
+        "committed"
+    };
+    [
+        local_time(change.time),
+        change.id.clone(),
+        tool,
+        state.into(),
+        change.describe(),
+    ]
 }
 
 impl Undo {
     pub fn run(self, host: &Host) -> Result<()> {
-        let named = self.id.map_or_else(|| host.last_change(), |id| host.change(&id))?;
-        let changes = if self.session { host.session_changes(&named)? } else { vec![named] };
-        ensure!(!changes.is_empty(), "every change of that session is undone already");
+        let named = self
+            .id
+            .map_or_else(|| host.last_change(), |id| host.change(&id))?;
+        let changes = if self.session {
+            host.session_changes(&named)?
+        } else {
+            vec![named]
+        };
+        ensure!(
+            !changes.is_empty(),
+            "every change of that session is undone already"
+        );
         for change in changes {
             let undo = host.undo(&change.id, "toolpen undo")?;
-            print(&format!("Undid {} ({}): {}.", change.id, change.tool, undo.describe()))?;
+            print(&format!(
+                "Undid {} ({}): {}.",
+                change.id,
+                change.tool,
+                undo.describe()
+            ))?;
         }
         Ok(())
     }

@@ -41,7 +41,11 @@ impl Dev {
 
 /// Gives the digest of what it installed. Grants pass only from `previous`, which this same run installed:
 /// whatever had the name before that may be another plugin, so a person confirms as for any changed file.
-async fn reinstall(project: &Project, options: &HostOptions, previous: Option<&str>) -> Result<String> {
+async fn reinstall(
+    project: &Project,
+    options: &HostOptions,
+    previous: Option<&str>,
+) -> Result<String> {
     let host = build::host(options)?;
     build::install(&host, &project.name, &build::project(&host, project).await?)?;
     // A host reads the plugins directory when it opens.

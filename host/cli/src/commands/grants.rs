@@ -42,7 +42,9 @@ impl Grants {
         } else {
             print_table(
                 ["PLUGIN", "CAPABILITY", "HOLDS"],
-                grants.iter().map(|held| [held.plugin.clone(), spell(held), extent(held)]),
+                grants
+                    .iter()
+                    .map(|held| [held.plugin.clone(), spell(held), extent(held)]),
             )?;
         }
         Ok(())
@@ -52,9 +54,15 @@ impl Grants {
 impl Grant {
     pub async fn run(self, host: &Host) -> Result<()> {
         host.grant(&self.plugin, &self.capability).await?;
-        let place =
-            host.workspace().map_or("where there is no workspace".into(), |path| format!("in {}", path.display()));
-        Ok(print(&format!("Granted {} to {} {place}.", self.capability, self.plugin))?)
+        let place = host
+            .workspace()
+            .map_or("where there is no workspace".into(), |path| {
+                format!("in {}", path.display())
+            });
+        Ok(print(&format!(
+            "Granted {} to {} {place}.",
+            self.capability, self.plugin
+        ))?)
     }
 }
 
@@ -64,10 +72,22 @@ impl Revoke {
         for held in &revoked {
             print(&format!("Revoked {} ({}).", spell(held), extent(held)))?;
         }
-        for held in host.grants()?.iter().filter(|held| held.plugin == self.plugin) {
-            note(&format!("It still holds {} ({}).", spell(held), extent(held)));
+        for held in host
+            .grants()?
+            .iter()
+            .filter(|held| held.plugin == self.plugin)
+        {
+            note(&format!(
+                "It still holds {} ({}).",
+                spell(held),
+                extent(held)
+            ));
         }
-        ensure!(!revoked.is_empty(), "`{}` has no such stored grant. `toolpen grants` lists them", self.plugin);
+        ensure!(
+            !revoked.is_empty(),
+            "`{}` has no such stored grant. `toolpen grants` lists them",
+            self.plugin
+        );
         Ok(())
     }
 }

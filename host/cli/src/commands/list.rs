@@ -39,21 +39,36 @@ impl List {
         let tools = session.tools().await;
         let tools = tools.iter();
         match self.format {
-            Format::Json => print_json(&tools.map(|tool| mcp::tool_definition(tool)).collect::<Vec<_>>())?,
+            Format::Json => print_json(
+                &tools
+                    .map(|tool| mcp::tool_definition(tool))
+                    .collect::<Vec<_>>(),
+            )?,
             Format::Openai => print_json(&session.definitions(Api::OpenAi).await)?,
             Format::Anthropic => print_json(&session.definitions(Api::Anthropic).await)?,
             Format::Table => print_table(
                 ["TOOL", "REQUESTS", "DESCRIPTION"],
                 tools.map(|tool| {
-                    let summary = tool.manifest().description.lines().next().unwrap_or_default();
+                    let summary = tool
+                        .manifest()
+                        .description
+                        .lines()
+                        .next()
+                        .unwrap_or_default();
                     [tool.name().to_owned(), requests(tool), summary.to_owned()]
                 }),
             )?,
         }
         for plugin in listing.plugins() {
-            plugin.skipped().iter().for_each(|skipped| note(&visible(&format!("{}: {skipped}", plugin.name()))));
+            plugin
+                .skipped()
+                .iter()
+                .for_each(|skipped| note(&visible(&format!("{}: {skipped}", plugin.name()))));
         }
-        listing.broken().iter().for_each(|broken| note(&visible(&broken.to_string())));
+        listing
+            .broken()
+            .iter()
+            .for_each(|broken| note(&visible(&broken.to_string())));
         Ok(())
     }
 }
@@ -62,11 +77,26 @@ impl Inspect {
     pub async fn run(self, host: &Host) -> Result<()> {
         let plugin = host.plugin(&self.plugin).await?;
         let listing = host.listing().await;
-        let tools: Vec<_> = listing.tools().iter().filter(|tool| tool.plugin().name() == plugin.name()).collect();
+        let tools: Vec<_> = listing
+            .tools()
+            .iter()
+            .filter(|tool| tool.plugin().name() == plugin.name())
+            .collect();
 
         let mut lines = vec![format!("{} {}", plugin.name(), plugin.manifest().version)];
-        lines.extend(plugin.manifest().description.lines().map(|line| format!("  | {line}")));
-        lines.push(format!("  file      {}", plugin.path().map_or("built in".into(), |path| path.to_string_lossy())));
+        lines.extend(
+            plugin
+                .manifest()
+                .description
+                .lines()
+                .map(|line| format!("  | {line}")),
+        );
+        lines.push(format!(
+            "  file      {}",
+            plugin
+                .path()
+                .map_or("built in".into(), |path| path.to_string_lossy())
+        ));
         lines.push(format!("  sha256    {}", plugin.digest()));
         for held in host.grants()? {
             if held.plugin == plugin.name() || tools.iter().any(|tool| tool.name() == held.plugin) {
@@ -75,10 +105,22 @@ impl Inspect {
         }
         for tool in tools {
             lines.extend([String::new(), tool.name().to_owned()]);
-            lines.extend(tool.manifest().description.lines().map(|line| format!("  | {line}")));
+            lines.extend(
+                tool.manifest()
+                    .description
+                    .lines()
+                    .map(|line| format!("  | {line}")),
+            );
             lines.push(format!("  requests  {}", requests(tool)));
-            lines.extend(tool.manifest().approval.iter().map(|approval| format!("  approval  {}", approval.reason)));
-            lines.extend(arguments(tool.input_schema()).map(|argument| format!("  argument  {argument}")));
+            lines.extend(
+                tool.manifest()
+                    .approval
+                    .iter()
+                    .map(|approval| format!("  approval  {}", approval.reason)),
+            );
+            lines.extend(
+                arguments(tool.input_schema()).map(|argument| format!("  argument  {argument}")),
+            );
         }
         Ok(lines.iter().try_for_each(|line| print(&visible(line)))?)
     }
@@ -86,10 +128,27 @@ impl Inspect {
 
 fn arguments(schema: &Map<String, Value>) -> impl Iterator<Item = String> {
     let required = schema.get("required").and_then(Value::as_array);
-    schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(move |(name, property)| {
-        let optional = if required.is_some_and(|required| required.iter().any(|it| it == name)) { "" } else { "?" };
-        let kind = property.get("type").map_or("any".into(), |kind| kind.to_string().replace('"', ""));
-        let description = property["description"].as_str().unwrap_or_default().replace('\n', " ");
-        format!("{name}{optional}: {kind}  {description}").trim_end().to_owned()
-    })
+    schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten()
+        .map(move |(name, property)| {
+            let optional = if required.is_some_and(|required| required.iter().any(|it| it == name))
+            {
+                ""
+            } else {
+                "?"
+            };
+            let kind = property
+                .get("type")
+                .map_or("any".into(), |kind| kind.to_string().replace('"', ""));
+            let description = property["description"]
+                .as_str()
+                .unwrap_or_default()
+                .replace('\n', " ");
+            format!("{name}{optional}: {kind}  {description}")
+                .trim_end()
+                .to_owned()
+        })
 }

@@ -23,11 +23,18 @@ pub struct Log {
 
 impl Log {
     pub fn run(self, host: &Host) -> Result<()> {
-        let mut entries = self.filter.newest(host, self.id.as_deref(), self.limit, |entry| {
-            self.id.as_ref().is_none_or(|id| entry.id == *id || [&entry.question, &entry.change].contains(&&self.id))
-        })?;
+        let mut entries = self
+            .filter
+            .newest(host, self.id.as_deref(), self.limit, |entry| {
+                self.id.as_ref().is_none_or(|id| {
+                    entry.id == *id || [&entry.question, &entry.change].contains(&&self.id)
+                })
+            })?;
         entries.reverse();
-        ensure!(self.id.is_none() || !entries.is_empty(), "the audit log has no entry with this id");
+        ensure!(
+            self.id.is_none() || !entries.is_empty(),
+            "the audit log has no entry with this id"
+        );
 
         if self.json {
             print_json(&entries)?;
@@ -36,15 +43,25 @@ impl Log {
         } else if entries.is_empty() {
             note("The audit log has no such entries.");
         } else {
-            print_table(["TIME", "ID", "TOOL", "OUTCOME", "TOOK", "DETAILS"], entries.iter().map(row))?;
+            print_table(
+                ["TIME", "ID", "TOOL", "OUTCOME", "TOOK", "DETAILS"],
+                entries.iter().map(row),
+            )?;
         }
         Ok(())
     }
 }
 
 fn show_whole(entry: &Entry) -> Result<()> {
-    for (field, value) in serde_json::to_value(entry)?.as_object().into_iter().flatten() {
-        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+    for (field, value) in serde_json::to_value(entry)?
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
+        for item in value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+        {
             print(&format!("{field:13}{}", visible(&word(item))))?;
         }
     }

@@ -19,8 +19,14 @@ pub struct New {
 
 impl New {
     pub fn run(self) -> Result<()> {
-        let language = LANGUAGES.iter().find(|language| language.name == self.lang).context("unknown language")?;
+        let language = LANGUAGES
+            .iter()
+            .find(|language| language.name == self.lang)
+            .context("unknown language")?;
         Project::create(&self.name, language)?;
-        Ok(print(&format!("Created {0}. Next: cd {0}, toolpen build, toolpen test", self.name.display()))?)
+        Ok(print(&format!(
+            "Created {0}. Next: cd {0}, toolpen build, toolpen test",
+            self.name.display()
+        ))?)
     }
 }

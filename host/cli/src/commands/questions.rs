@@ -66,14 +66,19 @@ impl Pending {
         note("Waiting for questions. Ctrl-C stops.");
         loop {
             let questions = host.pending()?;
-            for question in questions.iter().filter(|question| !seen.contains(&question.id)) {
+            for question in questions
+                .iter()
+                .filter(|question| !seen.contains(&question.id))
+            {
                 if self.json {
                     writeln!(io::stdout(), "{}", serde_json::to_string(question)?)?;
                 } else if !can_ask {
                     show(question)?;
                 } else if let Some(answer) = terminal::prompt(question) {
                     match host.answer(&question.id, &answer, "terminal") {
-                        Err(gone @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => note(&gone.to_string()),
+                        Err(gone @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => {
+                            note(&gone.to_string())
+                        }
                         answered => drop(answered?),
                     }
                 }
@@ -104,7 +109,11 @@ impl Approve {
         let question = host.answer(&self.id, &answer, "toolpen approve")?;
         write!(io::stderr(), "{}", terminal::presented(&question))?;
         let remembered = question.remembers(scope);
-        let what = if remembered.is_empty() || matches!((&question.topic, &answer), (Topic::Changes(_), Answer::Once)) {
+        let what = if remembered.is_empty()
+            || matches!(
+                (&question.topic, &answer),
+                (Topic::Changes(_), Answer::Once)
+            ) {
             "once".into()
         } else {
             format!("{} {extent}", remembered.join(", "))
@@ -119,7 +128,13 @@ impl Approve {
 
 impl Deny {
     pub fn run(self, host: &Host) -> Result<()> {
-        let question = host.answer(&self.id, &Answer::Deny { reason: self.reason }, "toolpen deny")?;
+        let question = host.answer(
+            &self.id,
+            &Answer::Deny {
+                reason: self.reason,
+            },
+            "toolpen deny",
+        )?;
         Ok(print(&format!("Denied the call of {}.", question.tool))?)
     }
 }

@@ -36,20 +36,32 @@ impl Remove {
             Some(self.keep_state)
         };
         let Some(keep_state) = keep_state else {
-            note(&format!("Nothing was changed: `{name}` has stored state. Choose --keep-state or --delete-state."));
+            note(&format!(
+                "Nothing was changed: `{name}` has stored state. Choose --keep-state or --delete-state."
+            ));
             return Ok(Exit::NotApproved);
         };
 
         let host = installed.host.clone();
         installed.stage(name, None, None)?;
-        let revoked = installed.commit(async |host| Ok(host.forget(name, keep_state)?)).await?;
-        revoked.iter().try_for_each(|capability| print(&format!("Revoked {capability}.")))?;
+        let revoked = installed
+            .commit(async |host| Ok(host.forget(name, keep_state)?))
+            .await?;
+        revoked
+            .iter()
+            .try_for_each(|capability| print(&format!("Revoked {capability}.")))?;
         if has_state {
-            print(if keep_state { "Kept its state." } else { "Deleted its state." })?;
+            print(if keep_state {
+                "Kept its state."
+            } else {
+                "Deleted its state."
+            })?;
         }
         print(&format!("Removed {name}."))?;
         if host.grants()?.iter().any(|held| held.plugin == *name) {
-            note(&format!("The config still grants to `{name}`. Another plugin of that name must be confirmed first."));
+            note(&format!(
+                "The config still grants to `{name}`. Another plugin of that name must be confirmed first."
+            ));
         }
         Ok(Exit::Done)
     }

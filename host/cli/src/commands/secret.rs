@@ -42,14 +42,22 @@ pub enum Secret {
 impl Secret {
     pub fn run(self, host: &Host) -> Result<()> {
         match self {
-            Self::Set { name, origin, header, value } => {
+            Self::Set {
+                name,
+                origin,
+                header,
+                value,
+            } => {
                 ensure!(
                     value.is_empty(),
                     "other programs can read arguments: type the value at the prompt, or pipe it in"
                 );
                 let binding = host.secret_binding(&name, origin.as_deref(), header.as_deref())?;
                 let source = host.set_secret(&name, &binding, &read_value(&name)?)?;
-                Ok(print(&format!("Set {name} for {}. Its value is in {source}.", binding.origin()))?)
+                Ok(print(&format!(
+                    "Set {name} for {}. Its value is in {source}.",
+                    binding.origin()
+                ))?)
             }
             Self::List { json } => list(host, json),
             Self::Remove { name } => {
@@ -62,10 +70,15 @@ impl Secret {
 
 fn read_value(name: &str) -> Result<String> {
     if io::stdin().is_terminal() {
-        return Ok(dialoguer::Password::new().with_prompt(format!("Value of {name}")).interact()?);
+        return Ok(dialoguer::Password::new()
+            .with_prompt(format!("Value of {name}"))
+            .interact()?);
     }
     let mut value = String::new();
-    io::stdin().take(MAX_INPUT).read_to_string(&mut value).context("cannot read the value from stdin")?;
+    io::stdin()
+        .take(MAX_INPUT)
+        .read_to_string(&mut value)
+        .context("cannot read the value from stdin")?;
     Ok(value)
 }
 
@@ -77,8 +90,18 @@ fn list(host: &Host, json: bool) -> Result<()> {
         note("There are no secrets. `toolpen secret set NAME --origin URL` sets one.");
     } else {
         let rows = secrets.into_iter().map(|secret| {
-            let (origin, header) = secret.binding.map(|it| (it.origin(), it.header())).unwrap_or_default();
-            [secret.name, origin, header, secret.source.map_or("not set".into(), |source| format!("in {source}"))]
+            let (origin, header) = secret
+                .binding
+                .map(|it| (it.origin(), it.header()))
+                .unwrap_or_default();
+            [
+                secret.name,
+                origin,
+                header,
+                secret
+                    .source
+                    .map_or("not set".into(), |source| format!("in {source}")),
+            ]
         });
         print_table(["NAME", "ORIGIN", "HEADER", "VALUE"], rows)?;
     }

@@ -18,22 +18,40 @@ pub struct Sync {
 
 impl Sync {
     pub async fn run(self, mut installed: Installed) -> Result<()> {
-        let wanted = Lockfile::read(&self.file.unwrap_or_else(|| installed.host.home().lockfile()))?;
+        let wanted = Lockfile::read(
+            &self
+                .file
+                .unwrap_or_else(|| installed.host.home().lockfile()),
+        )?;
         let (mut report, mut staged) = (Vec::new(), Vec::new());
         for (name, locked) in wanted.plugins {
-            let plugin = stage(&mut installed, &name, locked).await.with_context(|| format!("cannot sync `{name}`"))?;
-            report.push(if plugin.is_some() { format!("Installed {name}.") } else { format!("{name} is as locked.") });
+            let plugin = stage(&mut installed, &name, locked)
+                .await
+                .with_context(|| format!("cannot sync `{name}`"))?;
+            report.push(if plugin.is_some() {
+                format!("Installed {name}.")
+            } else {
+                format!("{name} is as locked.")
+            });
             staged.extend(plugin);
         }
         installed
-            .commit(async |host| Ok(staged.iter().try_for_each(|plugin| host.log_install(plugin, "toolpen sync"))?))
+            .commit(async |host| {
+                Ok(staged
+                    .iter()
+                    .try_for_each(|plugin| host.log_install(plugin, "toolpen sync"))?)
+            })
             .await?;
         Ok(report.iter().try_for_each(|line| print(line))?)
     }
 }
 
 /// Fetches, verifies and compiles one plugin, unless it is installed already.
-async fn stage(installed: &mut Installed, name: &str, locked: Locked) -> Result<Option<Arc<Plugin>>> {
+async fn stage(
+    installed: &mut Installed,
+    name: &str,
+    locked: Locked,
+) -> Result<Option<Arc<Plugin>>> {
     if let Some(known) = installed.lockfile.plugins.get(name) {
         ensure!(
             known.key.is_none() || known.key == locked.key,

@@ -16,7 +16,12 @@ pub struct Test {
     #[arg(default_value = ".")]
     path: PathBuf,
     /// Run only the cases with this in their names
-    #[arg(long, value_name = "WORDS", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "WORDS",
+        default_value = "",
+        hide_default_value = true
+    )]
     only: String,
     /// Test the plugin as it was last built
     #[arg(long)]
@@ -36,14 +41,25 @@ impl Test {
         let trial = Trial::of(&project, options)?;
         let mut failed = 0;
         for case in &cases {
-            let problems = trial.run(case).await.unwrap_or_else(|error| vec![format!("{error:#}")]);
+            let problems = trial
+                .run(case)
+                .await
+                .unwrap_or_else(|error| vec![format!("{error:#}")]);
             failed += usize::from(!problems.is_empty());
-            print(&format!("{:6}  {}", if problems.is_empty() { "ok" } else { "FAILED" }, case.name))?;
+            print(&format!(
+                "{:6}  {}",
+                if problems.is_empty() { "ok" } else { "FAILED" },
+                case.name
+            ))?;
             for line in problems.iter().flat_map(|problem| problem.lines()) {
                 print(&format!("        {line}"))?;
             }
         }
         print(&format!("{} passed, {failed} failed", cases.len() - failed))?;
-        Ok(if failed == 0 { Exit::Done } else { Exit::ToolFailed })
+        Ok(if failed == 0 {
+            Exit::Done
+        } else {
+            Exit::ToolFailed
+        })
     }
 }

@@ -30,8 +30,9 @@ impl Ui {
         let (listener, data) = (Listener::bind(&host, address)?, host.home().data.clone());
         let app = App::new(host, listener.address)?;
         print(&app.entrance())?;
-        let _launcher = (!self.no_open && io::stdout().is_terminal())
-            .then(|| open(&app.entrance(), &data).inspect_err(|_| note("Open this address in a browser.")));
+        let _launcher = (!self.no_open && io::stdout().is_terminal()).then(|| {
+            open(&app.entrance(), &data).inspect_err(|_| note("Open this address in a browser."))
+        });
         tokio::select! {
             () = listener.serve(app.router(), CancellationToken::new()) => Ok(()),
             interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
@@ -43,8 +44,20 @@ impl Ui {
 /// because a plugin can be granted the temporary one.
 fn open(url: &str, data: &Path) -> io::Result<NamedTempFile> {
     let mut launcher = NamedTempFile::with_suffix_in(".html", data)?;
-    write!(launcher, r#"<!DOCTYPE html><meta http-equiv="refresh" content="0;url={url}">"#)?;
-    let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-    opener.arg(launcher.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    write!(
+        launcher,
+        r#"<!DOCTYPE html><meta http-equiv="refresh" content="0;url={url}">"#
+    )?;
+    let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") {
+        "open"
+    } else {
+        "xdg-open"
+    });
+    opener
+        .arg(launcher.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?;
     Ok(launcher)
 }

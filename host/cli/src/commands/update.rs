@@ -24,7 +24,11 @@ pub struct Update {
 
 impl Update {
     pub async fn run(self, mut installed: Installed) -> Result<Exit> {
-        let (verb, done) = if self.rollback { ("roll back", "Rolled back") } else { ("update", "Updated") };
+        let (verb, done) = if self.rollback {
+            ("roll back", "Rolled back")
+        } else {
+            ("update", "Updated")
+        };
         let mut offers = Vec::new();
         for (name, locked) in self.chosen(&installed)? {
             let version = self.offer(&installed, &name, &locked).await;
@@ -47,15 +51,21 @@ impl Update {
             });
             consent::show(&lines)?;
             if consent::agrees(self.yes, &format!("Use this version of {name}?")) {
-                installed.stage(name, Some(&version), installed.matching(name, &locked).as_ref())?;
+                installed.stage(
+                    name,
+                    Some(&version),
+                    installed.matching(name, &locked).as_ref(),
+                )?;
                 accepted.push((current, plugin));
             } else {
                 exit = Exit::NotApproved;
             }
         }
 
-        let successions: Vec<_> =
-            accepted.iter().filter_map(|(current, plugin)| Some((current.as_ref()?.digest(), &**plugin))).collect();
+        let successions: Vec<_> = accepted
+            .iter()
+            .filter_map(|(current, plugin)| Some((current.as_ref()?.digest(), &**plugin)))
+            .collect();
         let by = consent::given_by(self.yes);
         let record = async |host: &Host| {
             // With no version before it that loads, a plugin succeeds nothing.
@@ -65,14 +75,20 @@ impl Update {
             Ok(host.confirm(&successions, by).await?)
         };
         installed.commit(record).await?;
-        accepted.iter().try_for_each(|(_, plugin)| print(&format!("{done} {}.", plugin.name())))?;
+        accepted
+            .iter()
+            .try_for_each(|(_, plugin)| print(&format!("{done} {}.", plugin.name())))?;
         Ok(exit)
     }
 
     fn chosen(&self, installed: &Installed) -> Result<Vec<(String, Locked)>> {
         let plugins = &installed.lockfile.plugins;
-        let Some(name) = &self.name else { return Ok(plugins.clone().into_iter().collect()) };
-        let locked = plugins.get(name).with_context(|| format!("`{name}` was not installed by `toolpen add`"))?;
+        let Some(name) = &self.name else {
+            return Ok(plugins.clone().into_iter().collect());
+        };
+        let locked = plugins
+            .get(name)
+            .with_context(|| format!("`{name}` was not installed by `toolpen add`"))?;
         Ok(vec![(name.clone(), locked.clone())])
     }
 
@@ -80,7 +96,11 @@ impl Update {
         if self.rollback {
             return installed.previous(name);
         }
-        Version::verified(locked.source.clone(), installed.fetch(&locked.source).await?, locked.key.clone())
+        Version::verified(
+            locked.source.clone(),
+            installed.fetch(&locked.source).await?,
+            locked.key.clone(),
+        )
     }
 }
 
@@ -91,9 +111,17 @@ async fn succession(host: &Host, current: &Plugin, next: &Plugin) -> Result<Vec<
         differences.push("its code, but none of its tools, descriptions or requests".into());
     }
     let held = host.inheritance(next).await?;
-    let mut inherited: Vec<_> = held.iter().map(|it| format!("{} ({})", spell(it), extent(it))).collect();
-    inherited.extend(host.has_state(next.name())?.then(|| "its stored state".into()));
+    let mut inherited: Vec<_> = held
+        .iter()
+        .map(|it| format!("{} ({})", spell(it), extent(it)))
+        .collect();
+    inherited.extend(
+        host.has_state(next.name())?
+            .then(|| "its stored state".into()),
+    );
     inherited.push("whatever a server's --allow flags give it".into());
     let differences = differences.iter().map(|line| format!("  changed   {line}"));
-    Ok(differences.chain(inherited.iter().map(|line| format!("  inherits  {line}"))).collect())
+    Ok(differences
+        .chain(inherited.iter().map(|line| format!("  inherits  {line}")))
+        .collect())
 }

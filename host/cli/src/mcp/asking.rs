@@ -1,8 +1,8 @@
 //! Putting a question to the person behind an MCP client, as an elicitation form.
 
 use rmcp::model::{
-    CancelledNotificationParam, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
-    InputRequest, InputRequiredResult, InputResponses, RequestId,
+    CancelledNotificationParam, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
+    ElicitationAction, InputRequest, InputRequiredResult, InputResponses, RequestId,
 };
 use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{Peer, RoleServer};
@@ -16,7 +16,9 @@ pub const ANSWERER: &str = "MCP client";
 const INPUT: &str = "approval";
 
 pub fn shows_forms(context: &RequestContext<RoleServer>) -> bool {
-    let elicitation = context.client_capabilities().and_then(|capabilities| capabilities.elicitation);
+    let elicitation = context
+        .client_capabilities()
+        .and_then(|capabilities| capabilities.elicitation);
     elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
@@ -43,9 +45,12 @@ impl Approver for Asker<'_> {
     }
 
     async fn ask(&self, question: &Question) -> Option<Answer> {
-        let peer = Some(&self.context.peer).filter(|_| self.enabled && shows_forms(self.context))?;
-        let request =
-            peer.send_cancellable_request(form(question).into(), PeerRequestOptions::no_options()).await.ok()?;
+        let peer =
+            Some(&self.context.peer).filter(|_| self.enabled && shows_forms(self.context))?;
+        let request = peer
+            .send_cancellable_request(form(question).into(), PeerRequestOptions::no_options())
+            .await
+            .ok()?;
         let mut open = OpenForm(Some((peer.clone(), request.id.clone())));
         let response = request.await_response().await;
         open.0 = None;
@@ -62,15 +67,19 @@ struct OpenForm(Option<(Peer<RoleServer>, RequestId)>);
 impl Drop for OpenForm {
     fn drop(&mut self) {
         if let Some((peer, request)) = self.0.take() {
-            tokio::spawn(
-                async move { peer.notify_cancelled(CancelledNotificationParam::new(Some(request), None)).await },
-            );
+            tokio::spawn(async move {
+                peer.notify_cancelled(CancelledNotificationParam::new(Some(request), None))
+                    .await
+            });
         }
     }
 }
 
 fn form(question: &Question) -> ElicitRequest {
-    let (exact, wide) = (question.remembers(Scope::Exact), question.remembers(Scope::Wide));
+    let (exact, wide) = (
+        question.remembers(Scope::Exact),
+        question.remembers(Scope::Wide),
+    );
     let lasting = match &question.topic {
         Topic::Changes(_) => "commit this plugin's changes without asking".into(),
         _ if exact.is_empty() => "are the same here, as there is nothing to remember".into(),
@@ -91,9 +100,11 @@ fn form(question: &Question) -> ElicitRequest {
         },
     });
     if wide != exact {
-        let description = format!("With `session` or `always`: `wide` remembers {}.", wide.join(", "));
-        schema["properties"]["scope"] =
-            json!({ "type": "string", "title": "Scope", "description": description, "enum": ["exact", "wide"] });
+        let description = format!(
+            "With `session` or `always`: `wide` remembers {}.",
+            wide.join(", ")
+        );
+        schema["properties"]["scope"] = json!({ "type": "string", "title": "Scope", "description": description, "enum": ["exact", "wide"] });
     }
     let requested_schema = serde_json::from_value(schema).expect("this is an elicitation schema");
     ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
@@ -113,14 +124,19 @@ fn answer(result: ElicitResult) -> Option<Answer> {
         reason: Option<String>,
     }
 
-    let fields: Fields = result.content.and_then(|content| serde_json::from_value(content).ok()).unwrap_or_default();
+    let fields: Fields = result
+        .content
+        .and_then(|content| serde_json::from_value(content).ok())
+        .unwrap_or_default();
     let scope = fields.scope.unwrap_or_default();
     match (result.action, fields.decision.as_deref()) {
         (ElicitationAction::Accept, Some("once")) => Some(Answer::Once),
         (ElicitationAction::Accept, Some("session")) => Some(Answer::Session { scope }),
         (ElicitationAction::Accept, Some("always")) => Some(Answer::Always { scope }),
         (ElicitationAction::Accept, Some("deny")) | (ElicitationAction::Decline, _) => {
-            Some(Answer::Deny { reason: fields.reason.filter(|reason| !reason.trim().is_empty()) })
+            Some(Answer::Deny {
+                reason: fields.reason.filter(|reason| !reason.trim().is_empty()),
+            })
         }
         _ => None,
     }

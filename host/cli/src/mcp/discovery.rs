@@ -51,7 +51,12 @@ pub async fn search(session: &Session, arguments: Value) -> CallToolResult {
         Ok(search) => search,
         Err(error) => return complaint(SEARCH, &error),
     };
-    let limit = limit.to_string().trim_matches('"').parse().unwrap_or(DEFAULT_RESULTS).clamp(1, MOST_RESULTS);
+    let limit = limit
+        .to_string()
+        .trim_matches('"')
+        .parse()
+        .unwrap_or(DEFAULT_RESULTS)
+        .clamp(1, MOST_RESULTS);
     let mut text = String::new();
     for tool in session.search(&query, limit).await {
         let line = json!({ "name": tool.name(), "description": tool.manifest().description, "input_schema": tool.input_schema() }).to_string();
@@ -61,7 +66,11 @@ pub async fn search(session: &Session, arguments: Value) -> CallToolResult {
         }
         text.extend([&line, "\n"]);
     }
-    let text = if text.is_empty() { "No tool matches. Try other words.".into() } else { text };
+    let text = if text.is_empty() {
+        "No tool matches. Try other words.".into()
+    } else {
+        text
+    };
     CallToolResult::success(vec![ContentBlock::text(text)])
 }
 
@@ -79,5 +88,7 @@ pub fn inner_call(arguments: Value) -> serde_json::Result<Call> {
 }
 
 pub fn complaint(tool: &str, error: &serde_json::Error) -> CallToolResult {
-    CallToolResult::error(vec![ContentBlock::text(format!("Invalid arguments for {tool}: {error}"))])
+    CallToolResult::error(vec![ContentBlock::text(format!(
+        "Invalid arguments for {tool}: {error}"
+    ))])
 }

@@ -17,5 +17,12 @@ pub use self::stdio::serve as serve_stdio;
 
 /// The longest message that is read. Escapes can triple the size of arguments that are within their limit.
 pub fn message_limit(host: &Host) -> usize {
-    usize::try_from(host.limits().arguments.as_u64().saturating_mul(3).saturating_add(1 << 16)).unwrap_or(usize::MAX)
+    usize::try_from(
+        host.limits()
+            .arguments
+            .as_u64()
+            .saturating_mul(3)
+            .saturating_add(1 << 16),
+    )
+    .unwrap_or(usize::MAX)
 }

@@ -9,16 +9,27 @@ use toolpen_runtime::{Call, Progress, StepState};
 const WAITING: usize = 64;
 
 /// `call` with a listener, and the future that passes on what it hears. That ends when the call is dropped.
-pub fn forward(call: Call, token: ProgressToken, peer: Peer<RoleServer>) -> (Call, impl Future<Output = ()>) {
+pub fn forward(
+    call: Call,
+    token: ProgressToken,
+    peer: Peer<RoleServer>,
+) -> (Call, impl Future<Output = ()>) {
     let (sender, mut reports) = mpsc::channel(WAITING);
     let forwarding = async move {
         let mut last = None;
         while let Some(report) = reports.recv().await {
-            let Some(notification) = notification(report, &token, last.as_ref()) else { continue };
-            let _ = peer.notify_progress(last.insert(notification).clone()).await;
+            let Some(notification) = notification(report, &token, last.as_ref()) else {
+                continue;
+            };
+            let _ = peer
+                .notify_progress(last.insert(notification).clone())
+                .await;
         }
     };
-    (call.on_progress(move |report| drop(sender.try_send(report))), forwarding)
+    (
+        call.on_progress(move |report| drop(sender.try_send(report))),
+        forwarding,
+    )
 }
 
 fn notification(
@@ -27,14 +38,22 @@ fn notification(
     last: Option<&ProgressNotificationParam>,
 ) -> Option<ProgressNotificationParam> {
     let (done, total, message) = match report {
-        Progress::Amount { done, total, message } => (done, total, message),
+        Progress::Amount {
+            done,
+            total,
+            message,
+        } => (done, total, message),
         Progress::Step { name, state } => {
             let word = match state {
                 StepState::Started => "started",
                 StepState::Completed => "completed",
                 StepState::Failed => "failed",
             };
-            (0.0, last.and_then(|last| last.total), format!("{word}: {name}"))
+            (
+                0.0,
+                last.and_then(|last| last.total),
+                format!("{word}: {name}"),
+            )
         }
         _ => return None,
     };

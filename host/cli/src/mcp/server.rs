@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams, ProtocolVersion,
-    ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -47,11 +47,20 @@ pub struct Server {
 
 impl Server {
     pub fn new(session: Session, style: Style, stopping: CancellationToken) -> Result<Self, Error> {
-        Ok(Self { listings: session.host().watch()?, session: Arc::new(session), style, stopping, metrics: None })
+        Ok(Self {
+            listings: session.host().watch()?,
+            session: Arc::new(session),
+            style,
+            stopping,
+            metrics: None,
+        })
     }
 
     pub fn metered(self, metrics: Arc<Metrics>) -> Self {
-        Self { metrics: Some(metrics), ..self }
+        Self {
+            metrics: Some(metrics),
+            ..self
+        }
     }
 
     fn lists(&self, tool: &Tool) -> bool {
@@ -72,7 +81,9 @@ impl Server {
         let arguments = Value::Object(request.arguments.unwrap_or_default());
         let is_indirect = request.name == discovery::CALL;
         let call = match &*request.name {
-            discovery::SEARCH => return Ok(discovery::search(&self.session, arguments).await.into()),
+            discovery::SEARCH => {
+                return Ok(discovery::search(&self.session, arguments).await.into());
+            }
             discovery::CALL => match discovery::inner_call(arguments) {
                 Ok(call) => call,
                 Err(error) => return Ok(discovery::complaint(discovery::CALL, &error).into()),
@@ -88,11 +99,15 @@ impl Server {
         };
 
         // From 2026-07-28 on, a server sends no requests. It returns the question, and the client calls again.
-        let calls_again =
-            context.protocol_version().is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
-        let returns_questions = calls_again && !self.style.no_elicitation && asking::shows_forms(context);
+        let calls_again = context
+            .protocol_version()
+            .is_some_and(|it| it.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+        let returns_questions =
+            calls_again && !self.style.no_elicitation && asking::shows_forms(context);
         let resumed = request.request_state.filter(|_| returns_questions);
-        let answer = resumed.as_deref().zip(asking::answer_among(request.input_responses));
+        let answer = resumed
+            .as_deref()
+            .zip(asking::answer_among(request.input_responses));
         let was_dismissed = resumed.is_some() && answer.is_none();
         // To run the tool again would repeat whatever it did outside the sandbox.
         if let Some(question) = resumed.as_deref().filter(|_| was_dismissed)
@@ -101,15 +116,23 @@ impl Server {
             return Ok(tool_result(outcome).into());
         }
 
-        let asker = Asker { context, enabled: !calls_again && !self.style.no_elicitation };
-        let (outcome, _) = tokio::join!(self.run(call, answer, &asker), OptionFuture::from(forwarding));
+        let asker = Asker {
+            context,
+            enabled: !calls_again && !self.style.no_elicitation,
+        };
+        let (outcome, _) = tokio::join!(
+            self.run(call, answer, &asker),
+            OptionFuture::from(forwarding)
+        );
         let outcome = outcome.map_err(protocol_error)?;
         match &outcome.question {
             // The state named no waiting question of this caller's, and nobody has answered this one.
-            Some(question) if was_dismissed => Err(protocol_error(Error::NoQuestion(question.id.clone()))),
-            Some(question) if returns_questions => {
-                Ok(CallToolResponse::InputRequired(asking::input_required(question)))
+            Some(question) if was_dismissed => {
+                Err(protocol_error(Error::NoQuestion(question.id.clone())))
             }
+            Some(question) if returns_questions => Ok(CallToolResponse::InputRequired(
+                asking::input_required(question),
+            )),
             _ if outcome.status == Status::UnknownTool && !is_indirect => {
                 Err(ErrorData::invalid_params(outcome.text(), None))
             }
@@ -117,10 +140,24 @@ impl Server {
         }
     }
 
-    async fn run(&self, call: Call, answer: Option<(&str, Answer)>, asker: &Asker<'_>) -> Result<Outcome, Error> {
-        let timing = self.metrics.as_ref().map(|metrics| metrics.start(call.tool()));
+    async fn run(
+        &self,
+        call: Call,
+        answer: Option<(&str, Answer)>,
+        asker: &Asker<'_>,
+    ) -> Result<Outcome, Error> {
+        let timing = self
+            .metrics
+            .as_ref()
+            .map(|metrics| metrics.start(call.tool()));
         let outcome = match answer {
-            Some((question, answer)) => Box::pin(self.session.resume(call, question, &answer, asking::ANSWERER)).await,
+            Some((question, answer)) => {
+                Box::pin(
+                    self.session
+                        .resume(call, question, &answer, asking::ANSWERER),
+                )
+                .await
+            }
             None => self.session.call_with(call, asker).await,
         };
         if let Some(timing) = timing {
@@ -142,8 +179,13 @@ fn protocol_error(error: Error) -> ErrorData {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build())
-            .with_server_info(Implementation::new("toolpen", env!("CARGO_PKG_VERSION")))
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_tool_list_changed()
+                .build(),
+        )
+        .with_server_info(Implementation::new("toolpen", env!("CARGO_PKG_VERSION")))
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -153,7 +195,10 @@ impl ServerHandler for Server {
         let mut listings = self.changes();
         tokio::spawn(async move {
             while !context.peer.is_transport_closed() {
-                let Ok(change) = tokio::time::timeout(SESSION_CHECK, listings.changed()).await else { continue };
+                let Ok(change) = tokio::time::timeout(SESSION_CHECK, listings.changed()).await
+                else {
+                    continue;
+                };
                 if change.is_err() || context.peer.notify_tool_list_changed().await.is_err() {
                     break;
                 }
@@ -161,15 +206,21 @@ impl ServerHandler for Server {
         });
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.clone())
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let mut listings = self.changes();
-        let wants_changes = subscription.accepted().tools_list_changed == Some(true) && !self.style.search;
+        let wants_changes =
+            subscription.accepted().tools_list_changed == Some(true) && !self.style.search;
         let notify = async {
-            while listings.changed().await.is_ok() && subscription.sink().notify_tool_list_changed().await.is_ok() {}
+            while listings.changed().await.is_ok()
+                && subscription.sink().notify_tool_list_changed().await.is_ok()
+            {}
         };
         tokio::select! {
             () = notify, if wants_changes => {}
@@ -184,25 +235,45 @@ impl ServerHandler for Server {
         page: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (listed, unlisted): (Vec<_>, Vec<_>) =
-            self.session.tools().await.into_iter().partition(|tool| self.lists(tool));
+        let (listed, unlisted): (Vec<_>, Vec<_>) = self
+            .session
+            .tools()
+            .await
+            .into_iter()
+            .partition(|tool| self.lists(tool));
         // A cursor is the first name of its page, so that a plugin which comes or goes meanwhile shifts nothing.
         let start = match page.and_then(|page| page.cursor) {
             None => 0,
-            Some(cursor) => (listed.iter().position(|tool| tool.name() == cursor)).ok_or_else(|| {
-                ErrorData::invalid_params("this cursor is unknown or stale. List again from the start", None)
-            })?,
+            Some(cursor) => {
+                (listed.iter().position(|tool| tool.name() == cursor)).ok_or_else(|| {
+                    ErrorData::invalid_params(
+                        "this cursor is unknown or stale. List again from the start",
+                        None,
+                    )
+                })?
+            }
         };
-        let pair = (start == 0 && (self.style.search || !unlisted.is_empty())).then(discovery::definitions);
-        let definitions = listed.iter().skip(start).take(PAGE).map(|tool| tool_definition(tool));
-        let mut result = ListToolsResult::with_all_items(definitions.chain(pair.into_iter().flatten()).collect());
+        let pair = (start == 0 && (self.style.search || !unlisted.is_empty()))
+            .then(discovery::definitions);
+        let definitions = listed
+            .iter()
+            .skip(start)
+            .take(PAGE)
+            .map(|tool| tool_definition(tool));
+        let mut result = ListToolsResult::with_all_items(
+            definitions.chain(pair.into_iter().flatten()).collect(),
+        );
         result.next_cursor = listed.get(start + PAGE).map(|tool| tool.name().to_owned());
         Ok(result)
     }
 
     /// The HTTP transport checks `Mcp-Param-*` headers against this tool's schema.
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
-        self.listings.borrow().tool(name).filter(|_| self.session.sees(name)).map(|tool| tool_definition(tool))
+        self.listings
+            .borrow()
+            .tool(name)
+            .filter(|_| self.session.sees(name))
+            .map(|tool| tool_definition(tool))
     }
 
     async fn call_tool(

@@ -15,17 +15,35 @@ pub fn weaknesses(tool: &ToolManifest) -> Vec<String> {
     let mut found = Vec::new();
     let length = tool.description.trim().chars().count();
     if length < SHORTEST_DESCRIPTION {
-        let what = if length == 0 { "none" } else { "a very short one" };
-        found.push(format!("Weak description: `{name}` has {what}. Say what it does, and when to use it"));
+        let what = if length == 0 {
+            "none"
+        } else {
+            "a very short one"
+        };
+        found.push(format!(
+            "Weak description: `{name}` has {what}. Say what it does, and when to use it"
+        ));
     }
 
-    let is_undescribed = |argument: &Value| argument["description"].as_str().is_none_or(|text| text.trim().is_empty());
+    let is_undescribed = |argument: &Value| {
+        argument["description"]
+            .as_str()
+            .is_none_or(|text| text.trim().is_empty())
+    };
     if let Some(arguments) = arguments_where(schema, is_undescribed) {
-        found.push(format!("Weak description: `{name}` says nothing of {arguments}. Describe each argument"));
+        found.push(format!(
+            "Weak description: `{name}` says nothing of {arguments}. Describe each argument"
+        ));
     }
-    let is_untyped = |argument: &Value| TYPING_KEYWORDS.iter().all(|keyword| argument.get(keyword).is_none());
+    let is_untyped = |argument: &Value| {
+        TYPING_KEYWORDS
+            .iter()
+            .all(|keyword| argument.get(keyword).is_none())
+    };
     if let Some(arguments) = arguments_where(schema, is_untyped) {
-        found.push(format!("Weak schema: `{name}` takes any value for {arguments}. Give each argument a type"));
+        found.push(format!(
+            "Weak schema: `{name}` takes any value for {arguments}. Give each argument a type"
+        ));
     }
 
     let size = schema.to_string().len();
@@ -39,7 +57,10 @@ pub fn weaknesses(tool: &ToolManifest) -> Vec<String> {
 }
 
 fn arguments_where(schema: &Value, is_weak: impl Fn(&Value) -> bool) -> Option<String> {
-    let weak = schema["properties"].as_object()?.iter().filter(|(_, argument)| is_weak(argument));
+    let weak = schema["properties"]
+        .as_object()?
+        .iter()
+        .filter(|(_, argument)| is_weak(argument));
     let names: Vec<_> = weak.map(|(name, _)| format!("`{name}`")).collect();
     (!names.is_empty()).then(|| names.join(", "))
 }
@@ -57,17 +78,34 @@ mod tests {
             let tool = json!({ "name": "t", "description": description, "input_schema": schema });
             weaknesses(&serde_json::from_value(tool).unwrap())
         };
-        let (sentence, argument) =
-            ("Counts the words in a file.", json!({ "type": "string", "description": "A file." }));
+        let (sentence, argument) = (
+            "Counts the words in a file.",
+            json!({ "type": "string", "description": "A file." }),
+        );
         assert!(of(sentence, argument.clone()).is_empty());
         for (found, words) in [
             (of(" ", argument.clone()), "has none"),
             (of("Counts.", argument), "very short"),
-            (of(sentence, json!({ "type": "string" })), "says nothing of `path`"),
-            (of(sentence, json!({ "description": "A file." })), "any value for `path`"),
-            (of(sentence, json!({ "type": "string", "description": "a".repeat(5000) })), "over 5000"),
+            (
+                of(sentence, json!({ "type": "string" })),
+                "says nothing of `path`",
+            ),
+            (
+                of(sentence, json!({ "description": "A file." })),
+                "any value for `path`",
+            ),
+            (
+                of(
+                    sentence,
+                    json!({ "type": "string", "description": "a".repeat(5000) }),
+                ),
+                "over 5000",
+            ),
         ] {
-            assert!(matches!(&found[..], [line] if line.contains(words)), "{words}: {found:?}");
+            assert!(
+                matches!(&found[..], [line] if line.contains(words)),
+                "{words}: {found:?}"
+            );
         }
     }
 }

@@ -11,7 +11,13 @@ use super::component::componentize;
 use super::probe::answer;
 use super::{Language, Project, SDKS, write_if_changed};
 
-pub const C: Language = Language { name: "c", marker: "plugin.c", install: INSTALL, is_installed, build };
+pub const C: Language = Language {
+    name: "c",
+    marker: "plugin.c",
+    install: INSTALL,
+    is_installed,
+    build,
+};
 
 const INSTALL: &str = "run `apt install clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32`, \
     or set CC to the clang of a wasi-sdk";
@@ -29,14 +35,28 @@ const FLAGS: &[&str] = &[
 ];
 
 fn is_installed() -> bool {
-    answer(compiler(), &["--target=wasm32-wasi", "-fsyntax-only", "-include", "wasi/api.h", "-xc", "/dev/null"])
-        .is_some()
+    answer(
+        compiler(),
+        &[
+            "--target=wasm32-wasi",
+            "-fsyntax-only",
+            "-include",
+            "wasi/api.h",
+            "-xc",
+            "/dev/null",
+        ],
+    )
+    .is_some()
 }
 
 fn build(project: &Project) -> Result<PathBuf> {
     let (module, component) = (project.own("module.wasm"), project.own("component.wasm"));
     let mut clang = Command::new(compiler());
-    clang.args(FLAGS).args(sources(project)?).arg("-o").arg(&module);
+    clang
+        .args(FLAGS)
+        .args(sources(project)?)
+        .arg("-o")
+        .arg(&module);
     if project.root.join(FLAGS_FILE).exists() {
         clang.arg(format!("@{FLAGS_FILE}"));
     }
@@ -54,17 +74,32 @@ fn build(project: &Project) -> Result<PathBuf> {
 
 /// `CC` often names a compiler for this machine alone, so it counts only when it is a clang.
 fn compiler() -> OsString {
-    let is_clang = |program: &OsString| answer(program, &["--version"]).is_some_and(|about| about.contains("clang"));
-    env::var_os("CC").into_iter().chain(["clang-19".into()]).find(is_clang).unwrap_or_else(|| "clang".into())
+    let is_clang = |program: &OsString| {
+        answer(program, &["--version"]).is_some_and(|about| about.contains("clang"))
+    };
+    env::var_os("CC")
+        .into_iter()
+        .chain(["clang-19".into()])
+        .find(is_clang)
+        .unwrap_or_else(|| "clang".into())
 }
 
 /// The `.c` files in the project's folder and the SDK's, by relative paths, which is how failures name them.
 fn sources(project: &Project) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(&project.root).with_context(|| format!("cannot list {}", project.root.display()))?;
+    let entries = fs::read_dir(&project.root)
+        .with_context(|| format!("cannot list {}", project.root.display()))?;
     let names = entries.flatten().map(|entry| entry.file_name());
-    let own = names.filter(|name| !name.to_string_lossy().starts_with('.')).map(PathBuf::from);
-    let sdk = SDKS.get_dir(C.name).into_iter().flat_map(|sdk| sdk.files()).filter_map(|file| file.path().file_name());
-    let mut sources: Vec<_> = own.chain(sdk.map(|name| Path::new(".toolpen/sdk").join(name))).collect();
+    let own = names
+        .filter(|name| !name.to_string_lossy().starts_with('.'))
+        .map(PathBuf::from);
+    let sdk = SDKS
+        .get_dir(C.name)
+        .into_iter()
+        .flat_map(|sdk| sdk.files())
+        .filter_map(|file| file.path().file_name());
+    let mut sources: Vec<_> = own
+        .chain(sdk.map(|name| Path::new(".toolpen/sdk").join(name)))
+        .collect();
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     sources.sort();
     Ok(sources)

@@ -67,10 +67,16 @@ pub struct Expect {
 
 pub fn load(project: &Path) -> Result<Vec<Case>> {
     let path = project.join(FILE);
-    let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text =
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     // A multi-line string means the same whichever line endings the file was saved with.
-    let file: File = toml::from_str(&text.replace("\r\n", "\n")).with_context(|| path.display().to_string())?;
-    ensure!(!file.case.is_empty(), "{} has no cases. Add a [[case]] table", path.display());
+    let file: File =
+        toml::from_str(&text.replace("\r\n", "\n")).with_context(|| path.display().to_string())?;
+    ensure!(
+        !file.case.is_empty(),
+        "{} has no cases. Add a [[case]] table",
+        path.display()
+    );
     Ok(file.case)
 }
 
@@ -78,8 +84,14 @@ impl TryFrom<PathBuf> for Inside {
     type Error = &'static str;
 
     fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
-        let stays = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        if stays { Ok(Self(path)) } else { Err("give a path inside the workspace: relative, and with no `..`") }
+        let stays = path
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        if stays {
+            Ok(Self(path))
+        } else {
+            Err("give a path inside the workspace: relative, and with no `..`")
+        }
     }
 }
 
@@ -88,7 +100,12 @@ impl Canned {
     pub fn origin(&self) -> Result<String> {
         let url = self.url.parse::<http::Uri>().ok();
         let origin = url.and_then(|url| Some(format!("{}://{}", url.scheme()?, url.authority()?)));
-        origin.with_context(|| format!("`{}` is not a full URL, such as https://example.org/", self.url))
+        origin.with_context(|| {
+            format!(
+                "`{}` is not a full URL, such as https://example.org/",
+                self.url
+            )
+        })
     }
 
     /// The request that it answers, as `METHOD URL`.
@@ -100,8 +117,12 @@ impl Canned {
 
     pub fn response(&self) -> Result<http::Response<Vec<u8>>> {
         let head = http::Response::builder().status(self.status.unwrap_or(200));
-        let head = self.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
-        head.body(self.body.clone().into()).with_context(|| format!("the reply to {} is wrong", self.url))
+        let head = self
+            .headers
+            .iter()
+            .fold(head, |head, (name, value)| head.header(name, value));
+        head.body(self.body.clone().into())
+            .with_context(|| format!("the reply to {} is wrong", self.url))
     }
 }
 
@@ -112,19 +133,33 @@ impl Expect {
         let mut unmet = Vec::new();
         match &self.error {
             None if outcome.is_error() => return vec![format!("the call failed: {text}")],
-            Some(_) if !outcome.is_error() => return vec![format!("expected an error, and got the reply {text:?}")],
+            Some(_) if !outcome.is_error() => {
+                return vec![format!("expected an error, and got the reply {text:?}")];
+            }
             _ => {}
         }
         if let Some(expected) = self.text.as_ref().filter(|expected| **expected != text) {
-            unmet.push(format!("expected the text {expected:?}\n          and got {text:?}"));
+            unmet.push(format!(
+                "expected the text {expected:?}\n          and got {text:?}"
+            ));
         }
-        for words in self.contains.iter().chain(&self.error).filter(|words| !text.contains(*words)) {
+        for words in self
+            .contains
+            .iter()
+            .chain(&self.error)
+            .filter(|words| !text.contains(*words))
+        {
             unmet.push(format!("expected to find {words:?} in {text:?}"));
         }
         if let Some(expected) = &self.json {
-            let json = outcome.structured.clone().or_else(|| serde_json::from_str(&text).ok());
+            let json = outcome
+                .structured
+                .clone()
+                .or_else(|| serde_json::from_str(&text).ok());
             if !json.is_some_and(|json| is_same(&json, expected)) {
-                unmet.push(format!("expected the JSON {expected}\n          and got {text}"));
+                unmet.push(format!(
+                    "expected the JSON {expected}\n          and got {text}"
+                ));
             }
         }
         for (Inside(path), expected) in &self.files {
@@ -133,7 +168,10 @@ impl Expect {
                 Ok(found) => format!("it holds {found:?}"),
                 Err(error) => format!("cannot read it: {error}"),
             };
-            unmet.push(format!("expected {} to hold {expected:?}, and {found}", path.display()));
+            unmet.push(format!(
+                "expected {} to hold {expected:?}, and {found}",
+                path.display()
+            ));
         }
         unmet
     }
@@ -142,11 +180,17 @@ impl Expect {
 /// Languages differ on whether two is `2` or `2.0`. TOML has no null, so a missing key stands for it.
 fn is_same(found: &Value, expected: &Value) -> bool {
     match (found, expected) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
         (Value::Object(a), Value::Object(b)) => {
             let added = b.keys().filter(|key| !a.contains_key(*key));
-            a.keys().chain(added).all(|key| is_same(&found[key], &expected[key]))
+            a.keys()
+                .chain(added)
+                .all(|key| is_same(&found[key], &expected[key]))
         }
         _ => found == expected,
     }

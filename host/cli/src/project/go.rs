@@ -10,7 +10,13 @@ use super::component::componentize;
 use super::probe::{answer, is_at_least};
 use super::{Language, Project, write_if_changed};
 
-pub const GO: Language = Language { name: "go", marker: "go.mod", install: INSTALL, is_installed, build };
+pub const GO: Language = Language {
+    name: "go",
+    marker: "go.mod",
+    install: INSTALL,
+    is_installed,
+    build,
+};
 
 const INSTALL: &str = "install Go 1.26 or later from https://go.dev/dl";
 
@@ -23,10 +29,17 @@ fn build(project: &Project) -> Result<PathBuf> {
     let mut go = Command::new("go");
     go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
     // The SDK allocates through `runtime.sbrk`, which the linker hides unless told otherwise.
-    go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s -checklinkname=0"]);
+    go.args([
+        "build",
+        "-buildmode=c-shared",
+        "-buildvcs=false",
+        "-trimpath",
+        "-ldflags=-s -checklinkname=0",
+    ]);
     project.run(go.arg("-o").arg(&module), INSTALL)?;
 
-    let compiled = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
+    let compiled =
+        fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
     write_if_changed(&component, &componentize(&compiled)?)?;
     Ok(component)
 }

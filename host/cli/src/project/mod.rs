@@ -27,7 +27,13 @@ static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 
 /// In the order in which their markers are looked for.
-pub const LANGUAGES: &[Language] = &[rust::RUST, python::PYTHON, go::GO, c::C, typescript::TYPESCRIPT];
+pub const LANGUAGES: &[Language] = &[
+    rust::RUST,
+    python::PYTHON,
+    go::GO,
+    c::C,
+    typescript::TYPESCRIPT,
+];
 
 /// Stands for the plugin's name in a template.
 const PLACEHOLDER: &str = "plugin-name";
@@ -62,8 +68,11 @@ impl Project {
             name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_plain),
             "a plugin's name starts with a small letter, and has only those, digits, `-` and `_`"
         );
-        fs::create_dir(root).with_context(|| format!("cannot create the folder {}", root.display()))?;
-        let template = TEMPLATES.get_dir(language.name).context("the language has no template")?;
+        fs::create_dir(root)
+            .with_context(|| format!("cannot create the folder {}", root.display()))?;
+        let template = TEMPLATES
+            .get_dir(language.name)
+            .context("the language has no template")?;
         extract(template, root, &|text| text.replace(PLACEHOLDER, &name))?;
         let project = Self::open(root)?;
         project.write_sdk()?;
@@ -71,8 +80,13 @@ impl Project {
     }
 
     pub fn open(root: &Path) -> Result<Self> {
-        let root = root.canonicalize().with_context(|| format!("cannot open {}", root.display()))?;
-        let Some(language) = LANGUAGES.iter().find(|language| root.join(language.marker).exists()) else {
+        let root = root
+            .canonicalize()
+            .with_context(|| format!("cannot open {}", root.display()))?;
+        let Some(language) = LANGUAGES
+            .iter()
+            .find(|language| root.join(language.marker).exists())
+        else {
             let markers: Vec<_> = LANGUAGES.iter().map(|language| language.marker).collect();
             bail!(
                 "{} is no plugin's folder: it has none of {}. `toolpen new` starts one",
@@ -80,7 +94,15 @@ impl Project {
                 markers.join(", ")
             );
         };
-        Ok(Self { name: root.file_name().unwrap_or_default().to_string_lossy().into_owned(), root, language })
+        Ok(Self {
+            name: root
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned(),
+            root,
+            language,
+        })
     }
 
     /// Builds it, and gives the unstamped component.
@@ -101,7 +123,8 @@ impl Project {
 
     fn write_sdk(&self) -> Result<()> {
         extract(
-            SDKS.get_dir(self.language.name).context("the language has no SDK")?,
+            SDKS.get_dir(self.language.name)
+                .context("the language has no SDK")?,
             &self.own("sdk"),
             &str::to_owned,
         )?;
@@ -112,8 +135,13 @@ impl Project {
     /// Runs a toolchain's program in the project's folder and gives its stdout. `fix` is for when it is missing.
     fn run(&self, command: &mut Command, fix: &str) -> Result<Vec<u8>> {
         let program = command.get_program().to_string_lossy().into_owned();
-        let output = command.current_dir(&self.root).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-        let output = output.with_context(|| format!("cannot run `{program}`. To fix that, {fix}"))?;
+        let output = command
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stderr(Stdio::inherit())
+            .output();
+        let output =
+            output.with_context(|| format!("cannot run `{program}`. To fix that, {fix}"))?;
         ensure!(output.status.success(), "`{program}` failed");
         Ok(output.stdout)
     }
@@ -122,13 +150,20 @@ impl Project {
 /// A template's files end in `.in` where a tool would otherwise take them for part of this repository.
 fn extract(directory: &Dir<'_>, to: &Path, fill: &dyn Fn(&str) -> String) -> Result<()> {
     for entry in directory.entries() {
-        let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
+        let name = entry
+            .path()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let path = to.join(name.strip_suffix(".in").unwrap_or(&name));
         match entry {
             DirEntry::Dir(inner) => extract(inner, &path, fill)?,
             DirEntry::File(file) => {
                 let text = file.contents_utf8().map(fill);
-                write_if_changed(&path, text.as_ref().map_or(file.contents(), String::as_bytes))?;
+                write_if_changed(
+                    &path,
+                    text.as_ref().map_or(file.contents(), String::as_bytes),
+                )?;
             }
         }
     }
@@ -140,6 +175,9 @@ fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == bytes) {
         return Ok(());
     }
-    let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes));
+    let written = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, bytes));
     written.with_context(|| format!("cannot write {}", path.display()))
 }

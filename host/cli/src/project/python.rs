@@ -10,13 +10,19 @@ use serde::Deserialize;
 use super::probe::answer;
 use super::{Language, Project, write_if_changed};
 
-pub const PYTHON: Language =
-    Language { name: "python", marker: "pyproject.toml", install: INSTALL, is_installed, build };
+pub const PYTHON: Language = Language {
+    name: "python",
+    marker: "pyproject.toml",
+    install: INSTALL,
+    is_installed,
+    build,
+};
 
 const TOOLCHAIN: &str = "componentize-py==0.25.1";
 /// The interpreter that the toolchain puts in a plugin.
 const GUEST_VERSION: &str = "3.14";
-const INSTALL: &str = "install Python 3 with its venv module, such as by `apt install python3-venv`";
+const INSTALL: &str =
+    "install Python 3 with its venv module, such as by `apt install python3-venv`";
 const REINSTALL: &str = "delete the folder .toolpen, and build again";
 
 #[derive(Deserialize)]
@@ -36,9 +42,14 @@ fn is_installed() -> bool {
 }
 
 fn build(project: &Project) -> Result<PathBuf> {
-    let text = fs::read_to_string(project.root.join(PYTHON.marker)).context("cannot read pyproject.toml")?;
-    let PyProject { project: metadata } = toml::from_str(&text).context("pyproject.toml is not valid")?;
-    ensure!(project.root.join("src/plugin.py").exists(), "there is no src/plugin.py, which holds a plugin's tools");
+    let text = fs::read_to_string(project.root.join(PYTHON.marker))
+        .context("cannot read pyproject.toml")?;
+    let PyProject { project: metadata } =
+        toml::from_str(&text).context("pyproject.toml is not valid")?;
+    ensure!(
+        project.root.join("src/plugin.py").exists(),
+        "there is no src/plugin.py, which holds a plugin's tools"
+    );
     install_toolchain(project)?;
     install_dependencies(project, &metadata.dependencies)?;
 
@@ -48,9 +59,32 @@ fn build(project: &Project) -> Result<PathBuf> {
 
     let component = project.own("plugin.wasm");
     let mut command = python(project);
-    command.args(["-c", "import componentize_py; componentize_py.script()", "--quiet"]);
-    command.args(["-d", ".toolpen/wit", "-d", ".toolpen/sdk/wit", "-w", "toolpen:python/python", "componentize"]);
-    command.args(["-p", ".toolpen/entry", "-p", ".toolpen/sdk", "-p", "src", "toolpen_entry", "-o"]).arg(&component);
+    command.args([
+        "-c",
+        "import componentize_py; componentize_py.script()",
+        "--quiet",
+    ]);
+    command.args([
+        "-d",
+        ".toolpen/wit",
+        "-d",
+        ".toolpen/sdk/wit",
+        "-w",
+        "toolpen:python/python",
+        "componentize",
+    ]);
+    command
+        .args([
+            "-p",
+            ".toolpen/entry",
+            "-p",
+            ".toolpen/sdk",
+            "-p",
+            "src",
+            "toolpen_entry",
+            "-o",
+        ])
+        .arg(&component);
     // Otherwise it takes its packages from whichever environment is active.
     command.env("VIRTUAL_ENV", project.own("packages"));
     // The author's traceback would be lost among the toolchain's own frames.
@@ -60,9 +94,16 @@ fn build(project: &Project) -> Result<PathBuf> {
 
 fn install_toolchain(project: &Project) -> Result<()> {
     install(project, "venv", TOOLCHAIN, || {
-        let created = project.run(Command::new("python3").args(["-m", "venv", ".toolpen/venv"]), "install Python 3");
-        created.with_context(|| format!("cannot make a virtual environment. To fix that, {INSTALL}"))?;
-        project.run(pip_install(project).arg(TOOLCHAIN), REINSTALL).context("cannot install componentize-py")?;
+        let created = project.run(
+            Command::new("python3").args(["-m", "venv", ".toolpen/venv"]),
+            "install Python 3",
+        );
+        created.with_context(|| {
+            format!("cannot make a virtual environment. To fix that, {INSTALL}")
+        })?;
+        project
+            .run(pip_install(project).arg(TOOLCHAIN), REINSTALL)
+            .context("cannot install componentize-py")?;
         Ok(())
     })
 }
@@ -73,23 +114,39 @@ fn install_dependencies(project: &Project, dependencies: &[String]) -> Result<()
         fs::create_dir_all(&target)?;
         if !dependencies.is_empty() {
             let mut pip = pip_install(project);
-            pip.args(["--no-compile", "--only-binary=:all:", "--platform=any", "--python-version", GUEST_VERSION]);
-            let installed = project.run(pip.arg("--target").arg(target).arg("--").args(dependencies), REINSTALL);
-            installed.context("cannot install the dependencies. Each must have a pure Python wheel")?;
+            pip.args([
+                "--no-compile",
+                "--only-binary=:all:",
+                "--platform=any",
+                "--python-version",
+                GUEST_VERSION,
+            ]);
+            let installed = project.run(
+                pip.arg("--target").arg(target).arg("--").args(dependencies),
+                REINSTALL,
+            );
+            installed
+                .context("cannot install the dependencies. Each must have a pure Python wheel")?;
         }
         Ok(())
     })
 }
 
 /// Has `fill` make one of our folders anew, unless it already holds what is `wanted`.
-fn install(project: &Project, folder: &str, wanted: &str, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+fn install(
+    project: &Project,
+    folder: &str,
+    wanted: &str,
+    fill: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let folder = project.own(folder);
     let receipt = folder.join("installed");
     if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
         return Ok(());
     }
     if folder.exists() {
-        fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+        fs::remove_dir_all(&folder)
+            .with_context(|| format!("cannot remove {}", folder.display()))?;
     }
     fill()?;
     write_if_changed(&receipt, wanted.as_bytes())
@@ -97,7 +154,13 @@ fn install(project: &Project, folder: &str, wanted: &str, fill: impl FnOnce() ->
 
 fn pip_install(project: &Project) -> Command {
     let mut command = python(project);
-    command.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]);
+    command.args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+    ]);
     command
 }
 

@@ -8,7 +8,14 @@ use std::time::SystemTime;
 use super::{Project, cases};
 
 /// What toolchains write, and what no build reads.
-const SKIPPED_NAMES: &[&str] = &["__pycache__", cases::FILE, "go.sum", "node_modules", "package-lock.json", "target"];
+const SKIPPED_NAMES: &[&str] = &[
+    "__pycache__",
+    cases::FILE,
+    "go.sum",
+    "node_modules",
+    "package-lock.json",
+    "target",
+];
 const SKIPPED_ENDINGS: &[&str] = &[".lock", ".wasm", "~"];
 
 impl Project {
@@ -34,7 +41,9 @@ impl Project {
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|metadata| metadata.modified()).ok()
+    path.metadata()
+        .and_then(|metadata| metadata.modified())
+        .ok()
 }
 
 fn is_skipped(path: &Path) -> bool {

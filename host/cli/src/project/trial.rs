@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tempfile::TempDir;
 use toolpen_runtime::policy::{ApprovalMode, Capability, Request};
-use toolpen_runtime::{Answer, Approver, Call, Home, Host, HostBuilder, Question, Subject, Tool, Topic};
+use toolpen_runtime::{
+    Answer, Approver, Call, Home, Host, HostBuilder, Question, Subject, Tool, Topic,
+};
 
 use super::cases::{Case, Inside};
 use super::{Project, write_if_changed};
@@ -37,9 +39,16 @@ impl Trial {
     pub fn of(project: &Project, options: HostOptions) -> Result<Self> {
         let plugins = tempfile::tempdir()?;
         let built = project.output();
-        fs::copy(&built, plugins.path().join(format!("{}.wasm", project.name)))
-            .with_context(|| format!("cannot read {}", built.display()))?;
-        Ok(Self { plugin: project.name.clone(), plugins, options })
+        fs::copy(
+            &built,
+            plugins.path().join(format!("{}.wasm", project.name)),
+        )
+        .with_context(|| format!("cannot read {}", built.display()))?;
+        Ok(Self {
+            plugin: project.name.clone(),
+            plugins,
+            options,
+        })
     }
 
     /// Runs a case in a home and workspace of its own, and gives the words on each thing that went wrong.
@@ -52,19 +61,36 @@ impl Trial {
         }
 
         let uncanned = Arc::default();
-        let builder = self.builder(case, &scratch.path().join("home"))?.workspace(&workspace);
+        let builder = self
+            .builder(case, &scratch.path().join("home"))?
+            .workspace(&workspace);
         let host = with_canned_replies(builder, case, Arc::clone(&uncanned))?.open()?;
         let tool = self.tool(&host, &case.tool).await?;
         for request in &tool.manifest().capabilities {
             if let Request::Fixed(Capability::Secret(name)) = request {
-                host.set_secret(name, &host.secret_binding(name, Some(DUMMY_ORIGIN), None)?, DUMMY_SECRET)?;
+                host.set_secret(
+                    name,
+                    &host.secret_binding(name, Some(DUMMY_ORIGIN), None)?,
+                    DUMMY_SECRET,
+                )?;
             }
         }
 
         let call = Call::new(tool.name(), case.arguments.clone().into());
-        let outcome = host.session().call_with(call, &Tester { workspace: &workspace }).await?;
-        let mut problems: Vec<_> =
-            uncanned.lock().iter().map(|request| format!("no reply under `http` is for {request}")).collect();
+        let outcome = host
+            .session()
+            .call_with(
+                call,
+                &Tester {
+                    workspace: &workspace,
+                },
+            )
+            .await?;
+        let mut problems: Vec<_> = uncanned
+            .lock()
+            .iter()
+            .map(|request| format!("no reply under `http` is for {request}"))
+            .collect();
         problems.extend(case.expect.unmet(&outcome, &workspace));
         if !problems.is_empty() && !outcome.text().contains(outcome.console.trim()) {
             problems.push(format!("it printed:\n{}", outcome.console.trim_end()));
@@ -73,20 +99,46 @@ impl Trial {
     }
 
     fn builder(&self, case: &Case, home: &Path) -> Result<HostBuilder> {
-        let home = Home { plugins: self.plugins.path().into(), cache: Home::locate()?.cache, ..Home::at(home) };
+        let home = Home {
+            plugins: self.plugins.path().into(),
+            cache: Home::locate()?.cache,
+            ..Home::at(home)
+        };
         let config = json!({ "plugins": { &self.plugin: { "settings": case.settings } } });
         write_if_changed(&home.config, toml::to_string(&config)?.as_bytes())?;
-        let builder = self.options.clone().builder(&Subject::All)?.config(&home.config).home(home);
-        Ok(builder.approval(ApprovalMode::Ask).single_call().allow(Subject::All, Capability::Write(".".into())))
+        let builder = self
+            .options
+            .clone()
+            .builder(&Subject::All)?
+            .config(&home.config)
+            .home(home);
+        Ok(builder
+            .approval(ApprovalMode::Ask)
+            .single_call()
+            .allow(Subject::All, Capability::Write(".".into())))
     }
 
     async fn tool(&self, host: &Host, name: &str) -> Result<Arc<Tool>> {
         let (plugin, listing) = (host.plugin(&self.plugin).await?, host.listing().await);
-        let mut tools = listing.tools().iter().filter(|tool| tool.plugin().name() == plugin.name());
-        tools.find(|tool| tool.manifest().name == name || tool.name() == name).cloned().with_context(|| {
-            let names: Vec<_> = plugin.manifest().tools.iter().map(|tool| tool.name.as_str()).collect();
-            format!("the plugin has no tool `{name}`. It has: {}", names.join(", "))
-        })
+        let mut tools = listing
+            .tools()
+            .iter()
+            .filter(|tool| tool.plugin().name() == plugin.name());
+        tools
+            .find(|tool| tool.manifest().name == name || tool.name() == name)
+            .cloned()
+            .with_context(|| {
+                let names: Vec<_> = plugin
+                    .manifest()
+                    .tools
+                    .iter()
+                    .map(|tool| tool.name.as_str())
+                    .collect();
+                format!(
+                    "the plugin has no tool `{name}`. It has: {}",
+                    names.join(", ")
+                )
+            })
     }
 }
 
@@ -131,10 +183,14 @@ impl Approver for Tester<'_> {
     async fn ask(&self, question: &Question) -> Option<Answer> {
         match &question.topic {
             Topic::Changes(_) => Some(Answer::Once),
-            Topic::Permission(permission) => Some(match permission.capabilities.iter().find(|it| !self.allows(it)) {
-                Some(outside) => Answer::Deny { reason: Some(format!("{outside} reaches outside a test's workspace")) },
-                None => Answer::Once,
-            }),
+            Topic::Permission(permission) => Some(
+                match permission.capabilities.iter().find(|it| !self.allows(it)) {
+                    Some(outside) => Answer::Deny {
+                        reason: Some(format!("{outside} reaches outside a test's workspace")),
+                    },
+                    None => Answer::Once,
+                },
+            ),
             _ => None,
         }
     }

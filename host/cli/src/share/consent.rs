@@ -13,7 +13,12 @@ use crate::terminal::{note, print};
 
 /// The facts that the host knows about a version.
 pub fn provenance(plugin: &Plugin, locked: &Locked) -> Vec<String> {
-    let signed = locked.key.as_ref().map_or("not checked: no key is pinned".into(), |key| format!("by {key}"));
+    let signed = locked
+        .key
+        .as_ref()
+        .map_or("not checked: no key is pinned".into(), |key| {
+            format!("by {key}")
+        });
     let mut lines = vec![
         format!("{} {}", plugin.name(), plugin.manifest().version),
         format!("  from      {}", locked.source),
@@ -21,21 +26,37 @@ pub fn provenance(plugin: &Plugin, locked: &Locked) -> Vec<String> {
         format!("  signed    {signed}"),
     ];
     if plugin.mixes_files_and_network() {
-        lines.push("  warning   it requests both files and the network, so it could send what it reads".into());
+        lines.push(
+            "  warning   it requests both files and the network, so it could send what it reads"
+                .into(),
+        );
     }
     lines
 }
 
 /// Its tools and what they request, with its own words set apart.
 pub fn tools(plugin: &Plugin) -> Vec<String> {
-    let quoted = |words: &str| words.lines().map(|line| format!("    | {line}")).collect::<Vec<_>>();
+    let quoted = |words: &str| {
+        words
+            .lines()
+            .map(|line| format!("    | {line}"))
+            .collect::<Vec<_>>()
+    };
     let mut lines = quoted(&plugin.manifest().description);
     for tool in &plugin.manifest().tools {
         lines.push(format!("  tool      {}", tool.name));
         lines.extend(quoted(&tool.description));
-        lines.extend(tool.capabilities.iter().map(|request| format!("    requests {request}")));
+        lines.extend(
+            tool.capabilities
+                .iter()
+                .map(|request| format!("    requests {request}")),
+        );
         if tool.capabilities.is_empty() {
-            let request = if plugin.kind() == PluginKind::Sdk { "nothing" } else { "what you allow it" };
+            let request = if plugin.kind() == PluginKind::Sdk {
+                "nothing"
+            } else {
+                "what you allow it"
+            };
             lines.push(format!("    requests {request}"));
         }
     }
@@ -54,7 +75,9 @@ pub fn agrees(yes: bool, question: &str) -> bool {
     }
     let answer = ask(question);
     match answer {
-        None => note("Not confirmed, so nothing was changed. Confirm at a terminal, or with --yes."),
+        None => {
+            note("Not confirmed, so nothing was changed. Confirm at a terminal, or with --yes.")
+        }
         Some(false) => note("Declined, so nothing was changed."),
         Some(true) => {}
     }
@@ -73,7 +96,12 @@ pub fn ask(question: &str) -> Option<bool> {
     }
     // Nothing is selected at first, so that an Enter typed ahead agrees to nothing.
     let theme = ColorfulTheme::default();
-    let menu = Select::with_theme(&theme).with_prompt(visible(question)).items(["Yes", "No"]);
-    let chosen = menu.interact_opt().inspect_err(|_| drop(Term::stderr().show_cursor())).ok()??;
+    let menu = Select::with_theme(&theme)
+        .with_prompt(visible(question))
+        .items(["Yes", "No"]);
+    let chosen = menu
+        .interact_opt()
+        .inspect_err(|_| drop(Term::stderr().show_cursor()))
+        .ok()??;
     Some(chosen == 0)
 }

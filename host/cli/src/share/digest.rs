@@ -16,6 +16,9 @@ pub fn digest(bytes: &[u8]) -> String {
 /// `expected` is in either spelling.
 pub fn check_digest(what: &str, bytes: &[u8], expected: &str) -> Result<()> {
     let (found, expected) = (sha256(bytes), expected.trim_start_matches("sha256:"));
-    ensure!(found.eq_ignore_ascii_case(expected), "wrong digest: {what} has the digest {found}, not {expected}");
+    ensure!(
+        found.eq_ignore_ascii_case(expected),
+        "wrong digest: {what} has the digest {found}, not {expected}"
+    );
     Ok(())
 }

@@ -25,19 +25,38 @@ impl Downloader {
     /// For files on `server`. An `Authorization` among `headers` does not follow a redirect to another.
     pub fn new(server: &Url, headers: HeaderMap) -> Result<Self> {
         toolpen_runtime::install_crypto();
-        let redirects = Policy::custom(|attempt| match check_redirect(attempt.previous(), attempt.url()) {
-            Ok(()) => attempt.follow(),
-            Err(error) => attempt.error(error),
-        });
-        let builder = Client::builder().user_agent(USER_AGENT).default_headers(headers).redirect(redirects);
-        let builder = builder.referer(false).connect_timeout(STALL).read_timeout(STALL);
-        Ok(Self(if is_loopback(server) { builder.no_proxy() } else { builder }.build()?))
+        let redirects =
+            Policy::custom(
+                |attempt| match check_redirect(attempt.previous(), attempt.url()) {
+                    Ok(()) => attempt.follow(),
+                    Err(error) => attempt.error(error),
+                },
+            );
+        let builder = Client::builder()
+            .user_agent(USER_AGENT)
+            .default_headers(headers)
+            .redirect(redirects);
+        let builder = builder
+            .referer(false)
+            .connect_timeout(STALL)
+            .read_timeout(STALL);
+        Ok(Self(
+            if is_loopback(server) {
+                builder.no_proxy()
+            } else {
+                builder
+            }
+            .build()?,
+        ))
     }
 
     /// The whole body, or an error. An unsuccessful status is a [`Refused`].
     pub async fn get(&self, url: Url, limit: u64) -> Result<Vec<u8>> {
         let mut response = self.send(url).await?;
-        ensure!(response.status() == 200, Refused(response.status().as_u16()));
+        ensure!(
+            response.status() == 200,
+            Refused(response.status().as_u16())
+        );
         let length = response.content_length();
         check_size(length.unwrap_or(0), limit)?;
         let bar = progress_bar(length)?;
@@ -57,27 +76,43 @@ impl Downloader {
     }
 
     async fn send(&self, url: Url) -> Result<Response> {
-        self.0.get(url).send().await.map_err(|error| failure(error, "the request failed"))
+        self.0
+            .get(url)
+            .send()
+            .await
+            .map_err(|error| failure(error, "the request failed"))
     }
 }
 
 fn failure(error: reqwest::Error, words: &'static str) -> Error {
     if error.is_timeout() {
-        return anyhow!("the server sent nothing for {} s. Try again", STALL.as_secs());
+        return anyhow!(
+            "the server sent nothing for {} s. Try again",
+            STALL.as_secs()
+        );
     }
     Error::new(error.without_url()).context(words)
 }
 
 fn progress_bar(length: Option<u64>) -> Result<ProgressBar> {
     let (bar, template) = match length {
-        Some(length) => (ProgressBar::new(length), "Downloading {bar:30} {bytes} of {total_bytes}"),
+        Some(length) => (
+            ProgressBar::new(length),
+            "Downloading {bar:30} {bytes} of {total_bytes}",
+        ),
         None => (ProgressBar::no_length(), "Downloading {bytes}"),
     };
-    Ok(bar.with_style(ProgressStyle::with_template(template)?).with_finish(ProgressFinish::AndClear))
+    Ok(bar
+        .with_style(ProgressStyle::with_template(template)?)
+        .with_finish(ProgressFinish::AndClear))
 }
 
 pub fn check_size(size: u64, limit: u64) -> Result<()> {
-    ensure!(size <= limit, "it is larger than the limit of {}", HumanBytes(limit));
+    ensure!(
+        size <= limit,
+        "it is larger than the limit of {}",
+        HumanBytes(limit)
+    );
     Ok(())
 }
 
@@ -105,8 +140,14 @@ pub fn check_url(url: &Url) -> Result<()> {
 
 /// Refuses to be sent on to where a request could be overheard, or from elsewhere to this machine.
 pub fn check_redirect(previous: &[Url], next: &Url) -> Result<()> {
-    ensure!(previous.len() <= MAX_REDIRECTS, "there were more than {MAX_REDIRECTS} redirects");
-    ensure!(!is_loopback(next) || previous.iter().all(is_loopback), "a remote server may not redirect to loopback");
+    ensure!(
+        previous.len() <= MAX_REDIRECTS,
+        "there were more than {MAX_REDIRECTS} redirects"
+    );
+    ensure!(
+        !is_loopback(next) || previous.iter().all(is_loopback),
+        "a remote server may not redirect to loopback"
+    );
     check_url(next)
 }
 

@@ -12,7 +12,8 @@ use super::signature::PublicKey;
 use super::source::{Fetched, Source};
 
 const FORMAT: u32 = 1;
-const HEADER: &str = "# Written by Toolpen. `toolpen sync FILE` installs these plugins, and grants them nothing.\n";
+const HEADER: &str =
+    "# Written by Toolpen. `toolpen sync FILE` installs these plugins, and grants them nothing.\n";
 const LONGEST_NAME: usize = 100;
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -40,7 +41,10 @@ pub struct Locked {
 
 impl Default for Lockfile {
     fn default() -> Self {
-        Self { format: FORMAT, plugins: BTreeMap::new() }
+        Self {
+            format: FORMAT,
+            plugins: BTreeMap::new(),
+        }
     }
 }
 
@@ -48,7 +52,11 @@ impl Lockfile {
     /// The user's own, which is empty until a plugin is added.
     pub fn of(home: &Home) -> Result<Self> {
         let path = home.lockfile();
-        if path.exists() { Self::read(&path) } else { Ok(Self::default()) }
+        if path.exists() {
+            Self::read(&path)
+        } else {
+            Ok(Self::default())
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -62,9 +70,15 @@ impl Lockfile {
             format: u32,
         }
         let Head { format } = toml::from_str(text)?;
-        ensure!(format == FORMAT, "it has format {format}, and this Toolpen reads format {FORMAT}. Upgrade Toolpen");
+        ensure!(
+            format == FORMAT,
+            "it has format {format}, and this Toolpen reads format {FORMAT}. Upgrade Toolpen"
+        );
         let lockfile: Self = toml::from_str(text)?;
-        lockfile.plugins.keys().try_for_each(|name| check_name(name))?;
+        lockfile
+            .plugins
+            .keys()
+            .try_for_each(|name| check_name(name))?;
         Ok(lockfile)
     }
 
@@ -75,21 +89,35 @@ impl Lockfile {
 
 impl Locked {
     pub fn new(source: Source, fetched: &Fetched, key: Option<PublicKey>) -> Self {
-        let (sha256, toml_sha256) = (sha256(&fetched.wasm), fetched.sidecar.as_deref().map(sha256));
-        Self { source, pinned: fetched.pinned.clone(), sha256, toml_sha256, key }
+        let (sha256, toml_sha256) = (
+            sha256(&fetched.wasm),
+            fetched.sidecar.as_deref().map(sha256),
+        );
+        Self {
+            source,
+            pinned: fetched.pinned.clone(),
+            sha256,
+            toml_sha256,
+            key,
+        }
     }
 
     /// Fails unless these are the bytes that it names.
     pub fn check(&self, wasm: &[u8], sidecar: Option<&[u8]>) -> Result<()> {
         check_digest("the plugin", wasm, &self.sha256)?;
-        ensure!(sidecar.map(sha256) == self.toml_sha256, "the .toml file beside it is not the one that was locked");
+        ensure!(
+            sidecar.map(sha256) == self.toml_sha256,
+            "the .toml file beside it is not the one that was locked"
+        );
         Ok(())
     }
 }
 
 /// A name becomes a file's stem, and must not lead out of the plugins directory or hide in it.
 pub fn check_name(name: &str) -> Result<()> {
-    let is_plain = name.chars().all(|it| !it.is_control() && !matches!(it, '/' | '\\'));
+    let is_plain = name
+        .chars()
+        .all(|it| !it.is_control() && !matches!(it, '/' | '\\'));
     ensure!(
         is_plain && !name.starts_with('.') && (1..=LONGEST_NAME).contains(&name.len()),
         "{name:?} cannot name a plugin: use 1 to {LONGEST_NAME} bytes, with no slash and no dot at the start"

@@ -24,15 +24,30 @@ pub struct PublicKey(minisign::PublicKey);
 impl PublicKey {
     /// Succeeds only if this key signed exactly this plugin, with exactly this sidecar or with none.
     pub fn verify(&self, fetched: &Fetched) -> Result<()> {
-        let text = fetched.signature.as_deref().with_context(|| format!("it is not signed, and must be by {self}"))?;
-        let signature =
-            SignatureBox::from_string(text).map_err(|error| anyhow!("its signature is damaged: {error}"))?;
-        ensure!(signature.keynum() == self.0.keynum(), "its signature is by a different key than {self}");
+        let text = fetched
+            .signature
+            .as_deref()
+            .with_context(|| format!("it is not signed, and must be by {self}"))?;
+        let signature = SignatureBox::from_string(text)
+            .map_err(|error| anyhow!("its signature is damaged: {error}"))?;
+        ensure!(
+            signature.keynum() == self.0.keynum(),
+            "its signature is by a different key than {self}"
+        );
         let (quiet, output, allow_legacy) = (true, false, false);
-        minisign::verify(&self.0, &signature, Cursor::new(&fetched.wasm), quiet, output, allow_legacy)
-            .map_err(|error| anyhow!("its signature does not match its contents: {error}"))?;
+        minisign::verify(
+            &self.0,
+            &signature,
+            Cursor::new(&fetched.wasm),
+            quiet,
+            output,
+            allow_legacy,
+        )
+        .map_err(|error| anyhow!("its signature does not match its contents: {error}"))?;
         let comment = signature.trusted_comment()?;
-        let signed = comment.split_whitespace().find_map(|field| field.strip_prefix(SIDECAR_FIELD));
+        let signed = comment
+            .split_whitespace()
+            .find_map(|field| field.strip_prefix(SIDECAR_FIELD));
         ensure!(
             signed == fetched.sidecar.as_deref().map(digest).as_deref(),
             "its .toml file was added, changed or removed after its signature was made"
@@ -43,7 +58,10 @@ impl PublicKey {
 
 /// The text of a `.minisig` file that covers the plugin and its sidecar.
 pub fn sign(key: &SecretKey, plugin: &Fetched) -> Result<String> {
-    let comment = plugin.sidecar.as_deref().map(|sidecar| format!("{SIDECAR_FIELD}{}", digest(sidecar)));
+    let comment = plugin
+        .sidecar
+        .as_deref()
+        .map(|sidecar| format!("{SIDECAR_FIELD}{}", digest(sidecar)));
     Ok(minisign::sign(None, key, plugin.wasm.as_slice(), comment.as_deref(), None)?.into_string())
 }
 
@@ -52,9 +70,16 @@ impl FromStr for PublicKey {
 
     fn from_str(text: &str) -> Result<Self> {
         Self::try_from(text.to_owned()).or_else(|_| {
-            let file = fs::read_to_string(text)
-                .map_err(|error| anyhow!("it is neither a minisign public key nor a file with one: {error}"))?;
-            Self::try_from(file.trim_end().lines().last().unwrap_or_default().to_owned())
+            let file = fs::read_to_string(text).map_err(|error| {
+                anyhow!("it is neither a minisign public key nor a file with one: {error}")
+            })?;
+            Self::try_from(
+                file.trim_end()
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .to_owned(),
+            )
         })
     }
 }
@@ -65,7 +90,8 @@ impl TryFrom<String> for PublicKey {
 
     fn try_from(base64: String) -> Result<Self> {
         let key = minisign::PublicKey::from_base64(base64.trim_start_matches('\u{feff}').trim());
-        key.map(Self).map_err(|error| anyhow!("it is not a minisign public key: {error}"))
+        key.map(Self)
+            .map_err(|error| anyhow!("it is not a minisign public key: {error}"))
     }
 }
 
@@ -88,16 +114,23 @@ mod tests {
     use super::*;
 
     fn plugin(wasm: &str, sidecar: Option<&str>, signature: Option<String>) -> Fetched {
-        Fetched { wasm: wasm.into(), sidecar: sidecar.map(Into::into), signature, pinned: "/a.wasm".parse().unwrap() }
+        Fetched {
+            wasm: wasm.into(),
+            sidecar: sidecar.map(Into::into),
+            signature,
+            pinned: "/a.wasm".parse().unwrap(),
+        }
     }
 
     #[test]
     fn only_what_the_key_signed_passes() {
-        let [ours, theirs] = [(); 2].map(|()| KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519).unwrap());
+        let [ours, theirs] =
+            [(); 2].map(|()| KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519).unwrap());
         let signed = |pair: &KeyPair, sidecar| sign(&pair.sk, &plugin("code", sidecar, None)).ok();
         let key = PublicKey(ours.pk.clone());
         for sidecar in [None, Some("a")] {
-            key.verify(&plugin("code", sidecar, signed(&ours, sidecar))).unwrap();
+            key.verify(&plugin("code", sidecar, signed(&ours, sidecar)))
+                .unwrap();
         }
         for (fetched, words) in [
             (plugin("code", None, None), "not signed"),
@@ -115,9 +148,17 @@ mod tests {
 
     #[test]
     fn a_key_is_read_from_a_file_but_stored_as_itself() {
-        let key = PublicKey(KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519).unwrap().pk);
+        let key = PublicKey(
+            KeyPair::generate_unencrypted_keypair(KeyAlgorithm::Ed25519)
+                .unwrap()
+                .pk,
+        );
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, format!("\u{feff}untrusted comment: mine\r\n{key}\r\n")).unwrap();
+        fs::write(
+            &file,
+            format!("\u{feff}untrusted comment: mine\r\n{key}\r\n"),
+        )
+        .unwrap();
         let path = file.path().to_str().unwrap();
         assert_eq!(path.parse::<PublicKey>().unwrap(), key);
         assert_eq!(key.to_string().parse::<PublicKey>().unwrap(), key);

@@ -63,11 +63,15 @@ impl Source {
 }
 
 fn from_path(path: &Path, limit: u64) -> Result<Fetched> {
-    let beside = |path: PathBuf| read(&path, COMPANION_LIMIT).with_context(|| path.display().to_string());
+    let beside =
+        |path: PathBuf| read(&path, COMPANION_LIMIT).with_context(|| path.display().to_string());
     Ok(Fetched {
-        wasm: read(path, limit)?.context("there is no such file. For a registry, write oci://HOST/NAME:TAG")?,
+        wasm: read(path, limit)?
+            .context("there is no such file. For a registry, write oci://HOST/NAME:TAG")?,
         sidecar: beside(path.with_extension("toml"))?,
-        signature: beside(path.with_added_extension("minisig"))?.as_deref().map(text),
+        signature: beside(path.with_added_extension("minisig"))?
+            .as_deref()
+            .map(text),
         pinned: Source::Path(path.to_owned()),
     })
 }
@@ -81,7 +85,9 @@ fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     ensure!(metadata.is_file(), "it is not a regular file");
     check_size(metadata.len(), limit)?;
     let mut bytes = Vec::new();
-    File::open(path)?.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    File::open(path)?
+        .take(limit.saturating_add(1))
+        .read_to_end(&mut bytes)?;
     check_size(bytes.len() as u64, limit)?;
     Ok(Some(bytes))
 }
@@ -97,7 +103,12 @@ async fn from_url(url: &Url, limit: u64) -> Result<Fetched> {
         Err(error) if matches!(error.downcast_ref(), Some(Refused(400..=410))) => None,
         Err(error) => return Err(error.context("its .minisig file")),
     };
-    Ok(Fetched { wasm, sidecar: None, signature, pinned: Source::Url(url.clone()) })
+    Ok(Fetched {
+        wasm,
+        sidecar: None,
+        signature,
+        pinned: Source::Url(url.clone()),
+    })
 }
 
 fn text(bytes: &[u8]) -> String {
@@ -106,8 +117,13 @@ fn text(bytes: &[u8]) -> String {
 
 /// Goes by spelling alone, so that a file in the current directory cannot stand in for a registry.
 fn names_a_registry(text: &str) -> bool {
-    let is_host = |first: &str| first == "localhost" || (first.contains(['.', ':']) && !first.starts_with('.'));
-    !text.ends_with(".wasm") && text.split_once('/').is_some_and(|(first, _)| is_host(first))
+    let is_host = |first: &str| {
+        first == "localhost" || (first.contains(['.', ':']) && !first.starts_with('.'))
+    };
+    !text.ends_with(".wasm")
+        && text
+            .split_once('/')
+            .is_some_and(|(first, _)| is_host(first))
 }
 
 impl FromStr for Source {
@@ -159,13 +175,29 @@ mod tests {
         for (text, shown) in [
             ("example.org/acme/echo:1", "oci://example.org/acme/echo:1"),
             ("localhost:5000/echo", "oci://localhost:5000/echo:latest"),
-            ("oci://example.org/echo.wasm:1", "oci://example.org/echo.wasm:1"),
-            ("https://example.org/v1/echo.wasm?raw=1", "https://example.org/v1/echo.wasm?raw=1"),
+            (
+                "oci://example.org/echo.wasm:1",
+                "oci://example.org/echo.wasm:1",
+            ),
+            (
+                "https://example.org/v1/echo.wasm?raw=1",
+                "https://example.org/v1/echo.wasm?raw=1",
+            ),
             ("http://[::1]:8000/echo.wasm", "http://[::1]:8000/echo.wasm"),
-            ("v1.2/echo.wasm", std::env::current_dir().unwrap().join("v1.2/echo.wasm").to_str().unwrap()),
+            (
+                "v1.2/echo.wasm",
+                std::env::current_dir()
+                    .unwrap()
+                    .join("v1.2/echo.wasm")
+                    .to_str()
+                    .unwrap(),
+            ),
         ] {
             let source: Source = text.parse().unwrap();
-            assert_eq!((source.to_string().as_str(), source.default_name().as_str()), (shown, "echo"));
+            assert_eq!(
+                (source.to_string().as_str(), source.default_name().as_str()),
+                (shown, "echo")
+            );
             assert_eq!(shown.parse::<Source>().unwrap(), source);
         }
     }
@@ -181,7 +213,10 @@ mod tests {
             ("oci://me:sesame@example.org/a", "credentials"),
         ] {
             let error = text.parse::<Source>().unwrap_err().to_string();
-            assert!(error.contains(words) && !error.contains("sesame"), "{text}: {error}");
+            assert!(
+                error.contains(words) && !error.contains("sesame"),
+                "{text}: {error}"
+            );
         }
     }
 }

@@ -42,11 +42,16 @@ impl Swap {
     }
 
     /// Puts the files in place, then awaits `record`. If either fails, every file is as it was.
-    pub async fn apply<T>(self, journal: &Path, record: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn apply<T>(
+        self,
+        journal: &Path,
+        record: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         let steps = self.begin(journal)?;
         let finish = async {
             for Step { path, new, .. } in &steps {
-                put(new.as_deref(), path).with_context(|| format!("cannot replace {}", path.display()))?;
+                put(new.as_deref(), path)
+                    .with_context(|| format!("cannot replace {}", path.display()))?;
             }
             sync(&steps)?;
             let recorded = record.await?;
@@ -68,9 +73,18 @@ impl Swap {
             steps.push(step.with_context(|| format!("cannot write {}", path.display()))?);
         }
         sync(&steps)?;
-        disk::replace(journal, &serde_json::to_vec(&Journal { format: FORMAT, steps: &steps })?, disk::PRIVATE)
-            .with_context(|| format!("cannot write {}", journal.display()))?;
-        spares.iter_mut().for_each(|spare| spare.disable_cleanup(true));
+        disk::replace(
+            journal,
+            &serde_json::to_vec(&Journal {
+                format: FORMAT,
+                steps: &steps,
+            })?,
+            disk::PRIVATE,
+        )
+        .with_context(|| format!("cannot write {}", journal.display()))?;
+        spares
+            .iter_mut()
+            .for_each(|spare| spare.disable_cleanup(true));
         Ok(steps)
     }
 }
@@ -79,8 +93,14 @@ impl Step {
     fn prepare(path: &Path, bytes: Option<&[u8]>, spares: &mut Vec<TempPath>) -> io::Result<Self> {
         let path = path::absolute(path)?;
         let old = exists(&path).then(|| disk::back_up(&path)).transpose()?;
-        let new = bytes.map(|bytes| disk::prepare(&path, bytes, disk::PUBLIC)).transpose()?;
-        let step = Self { path, old: old.as_deref().map(Into::into), new: new.as_deref().map(Into::into) };
+        let new = bytes
+            .map(|bytes| disk::prepare(&path, bytes, disk::PUBLIC))
+            .transpose()?;
+        let step = Self {
+            path,
+            old: old.as_deref().map(Into::into),
+            new: new.as_deref().map(Into::into),
+        };
         spares.extend(old.into_iter().chain(new));
         Ok(step)
     }
@@ -93,12 +113,17 @@ pub fn take_back(journal: &Path) -> Result<bool> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             bytes => serde_json::from_slice(&bytes?)?,
         };
-        ensure!(format == FORMAT, "a newer Toolpen began it (format {format})");
+        ensure!(
+            format == FORMAT,
+            "a newer Toolpen began it (format {format})"
+        );
         for Step { path, old, .. } in steps.iter().rev() {
             match put(old.as_deref(), path) {
                 // This step was never taken, or has been taken back already.
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
-                restored => restored.with_context(|| format!("cannot restore {}", path.display()))?,
+                restored => {
+                    restored.with_context(|| format!("cannot restore {}", path.display()))?
+                }
             }
         }
         sync(&steps)?;
@@ -106,22 +131,34 @@ pub fn take_back(journal: &Path) -> Result<bool> {
         Ok(true)
     };
     restore().with_context(|| {
-        format!("cannot take back an unfinished install. Delete {}, and run `toolpen sync`", journal.display())
+        format!(
+            "cannot take back an unfinished install. Delete {}, and run `toolpen sync`",
+            journal.display()
+        )
     })
 }
 
 fn put(version: Option<&Path>, path: &Path) -> io::Result<()> {
-    version.map_or_else(|| fs::remove_file(path), |version| fs::rename(version, path))
+    version.map_or_else(
+        || fs::remove_file(path),
+        |version| fs::rename(version, path),
+    )
 }
 
 fn sync(steps: &[Step]) -> io::Result<()> {
-    steps.iter().try_for_each(|step| disk::sync_directory_of(&step.path))
+    steps
+        .iter()
+        .try_for_each(|step| disk::sync_directory_of(&step.path))
 }
 
 fn end(journal: &Path, steps: &[Step]) -> io::Result<()> {
     fs::remove_file(journal)?;
     disk::sync_directory_of(journal)?;
-    for spare in steps.iter().flat_map(|step| [&step.old, &step.new]).flatten() {
+    for spare in steps
+        .iter()
+        .flat_map(|step| [&step.old, &step.new])
+        .flatten()
+    {
         // Those that were renamed into place are gone.
         let _ = fs::remove_file(spare);
     }
@@ -142,7 +179,11 @@ mod tests {
         let [journal, added] = ["journal", "added"].map(|name| directory.path().join(name));
         fs::write(&added, "").unwrap();
         for (format, is_followed) in [(2, false), (1, true)] {
-            fs::write(&journal, serde_json::json!({"format": format, "steps": [{"path": added}]}).to_string()).unwrap();
+            fs::write(
+                &journal,
+                serde_json::json!({"format": format, "steps": [{"path": added}]}).to_string(),
+            )
+            .unwrap();
             assert_eq!(take_back(&journal).is_ok(), is_followed);
             assert_eq!(added.exists(), !is_followed);
         }

@@ -30,7 +30,9 @@ const OUTCOMES: [Status; 11] = [
 ];
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/activity", get(list)).route("/activity/{id}", get(entry::show))
+    Router::new()
+        .route("/activity", get(list))
+        .route("/activity/{id}", get(entry::show))
 }
 
 /// The filter form as it was filled in. An empty field filters nothing.
@@ -46,7 +48,12 @@ struct Search {
 
 impl Search {
     fn fields(&self) -> impl Iterator<Item = (&str, &String)> {
-        let all = [("plugin", &self.plugin), ("outcome", &self.outcome), ("path", &self.path), ("since", &self.since)];
+        let all = [
+            ("plugin", &self.plugin),
+            ("outcome", &self.outcome),
+            ("path", &self.path),
+            ("since", &self.since),
+        ];
         all.into_iter().filter(|(_, value)| !value.is_empty())
     }
 
@@ -58,7 +65,10 @@ impl Search {
         let filter = Filter {
             plugin: filled(&self.plugin).map(Into::into),
             path: filled(&self.path).map(Into::into),
-            since: filled(&self.since).map(entries::since).transpose().map_err(anyhow::Error::msg)?,
+            since: filled(&self.since)
+                .map(entries::since)
+                .transpose()
+                .map_err(anyhow::Error::msg)?,
             outcome: filled(&self.outcome).map(entries::outcome).transpose()?,
         };
         let (newer, mut seen) = (self.page.saturating_sub(1).saturating_mul(PER_PAGE), 0);
@@ -71,8 +81,10 @@ impl Search {
     }
 
     fn link(&self, page: usize) -> String {
-        let query =
-            Serializer::new(String::new()).extend_pairs(self.fields()).append_pair("page", &page.to_string()).finish();
+        let query = Serializer::new(String::new())
+            .extend_pairs(self.fields())
+            .append_pair("page", &page.to_string())
+            .finish();
         format!("/activity?{query}")
     }
 

@@ -12,7 +12,9 @@ use super::{ACTOR, App};
 use crate::wording::local_time;
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/changes/{id}", get(change)).route("/changes/{id}/undo", post(undo))
+    Router::new()
+        .route("/changes/{id}", get(change))
+        .route("/changes/{id}/undo", post(undo))
 }
 
 async fn change(
@@ -20,7 +22,15 @@ async fn change(
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Result<Response, Failure> {
-    app.blocking(move |app| Ok(page(app, Section::Activity, "Change", committed(app, &id, paging.page)?))).await
+    app.blocking(move |app| {
+        Ok(page(
+            app,
+            Section::Activity,
+            "Change",
+            committed(app, &id, paging.page)?,
+        ))
+    })
+    .await
 }
 
 /// A change in the history: whether it is in effect, the way to undo it, and one page of its diff.

@@ -25,7 +25,12 @@ pub fn diff(changes: &ChangeSet, workspace: Option<&Path>, page: usize, link: &s
     let pages = summaries.len().div_ceil(FILES_PER_PAGE).max(1);
     let page = page.clamp(1, pages);
     let skipped = (page - 1) * FILES_PER_PAGE;
-    let files: Vec<_> = summaries.iter().zip(changes.changes()).skip(skipped).take(FILES_PER_PAGE).collect();
+    let files: Vec<_> = summaries
+        .iter()
+        .zip(changes.changes())
+        .skip(skipped)
+        .take(FILES_PER_PAGE)
+        .collect();
     let pager = html! {
         @if pages > 1 {
             nav.row.pager {

@@ -13,18 +13,37 @@ use crate::wording::word;
 
 pub async fn show(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Failure> {
     app.blocking(move |app| {
-        let clues = Clues { texts: vec![id.clone()], ..Clues::default() };
-        let entry = app.host.search_log(&clues, 1, |entry| entry.id == id)?.pop();
-        let entry = entry.ok_or_else(|| format!("the audit log has no entry `{id}`. The oldest are dropped"))?;
+        let clues = Clues {
+            texts: vec![id.clone()],
+            ..Clues::default()
+        };
+        let entry = app
+            .host
+            .search_log(&clues, 1, |entry| entry.id == id)?
+            .pop();
+        let entry = entry
+            .ok_or_else(|| format!("the audit log has no entry `{id}`. The oldest are dropped"))?;
         let change = match &entry.change {
             // The log outlives the undo history.
             Some(id) => committed(app, id, 1).unwrap_or_else(|_| {
-                empty("Its change is not in the history", "It was never committed, or is too old to be kept.")
+                empty(
+                    "Its change is not in the history",
+                    "It was never committed, or is too old to be kept.",
+                )
             }),
             None => html! {},
         };
-        let title = if entry.tool.is_empty() { word(&entry.event).replace('_', " ") } else { entry.tool.clone() };
-        Ok(page(app, Section::Activity, &title, html! { (facts(&entry)) (change) }))
+        let title = if entry.tool.is_empty() {
+            word(&entry.event).replace('_', " ")
+        } else {
+            entry.tool.clone()
+        };
+        Ok(page(
+            app,
+            Section::Activity,
+            &title,
+            html! { (facts(&entry)) (change) },
+        ))
     })
     .await
 }
@@ -32,12 +51,17 @@ pub async fn show(State(app): State<App>, Path(id): Path<String>) -> Result<Resp
 fn facts(entry: &Entry) -> Markup {
     let [time, id, _, outcome, took, _] = row(entry);
     let decision = entry.decision.as_ref().map(word).unwrap_or_default();
-    let read = entry.read_count.map_or("Read".into(), |count| format!("Read ({} of {count})", entry.read.len()));
+    let read = entry.read_count.map_or("Read".into(), |count| {
+        format!("Read ({} of {count})", entry.read.len())
+    });
     let workspace = entry.workspace.clone().unwrap_or_default();
     let values = [
         ("Time", &time),
         ("Took", &took),
-        ("More paths under", &entry.more_under.clone().unwrap_or_default()),
+        (
+            "More paths under",
+            &entry.more_under.clone().unwrap_or_default(),
+        ),
         ("Decision", &decision),
         ("Decided by", &entry.by.join(", ")),
         ("Workspace", &workspace),

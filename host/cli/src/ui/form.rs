@@ -21,7 +21,12 @@ type Fields = BTreeMap<String, String>;
 
 pub async fn show(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Failure> {
     let tool = find(&app, &name).await?;
-    Ok(page(&app, Section::Plugins, tool.name(), form(&app, &tool, &Fields::new())))
+    Ok(page(
+        &app,
+        Section::Plugins,
+        tool.name(),
+        form(&app, &tool, &Fields::new()),
+    ))
 }
 
 pub async fn run(
@@ -30,8 +35,17 @@ pub async fn run(
     Form(fields): Form<Fields>,
 ) -> Result<Response, Failure> {
     let tool = find(&app, &name).await?;
-    let outcome = app.host.named_session(ACTOR).call(Call::new(name, arguments(&tool, &fields))).await?;
-    Ok(page(&app, Section::Plugins, tool.name(), html! { (result(&outcome)) (form(&app, &tool, &fields)) }))
+    let outcome = app
+        .host
+        .named_session(ACTOR)
+        .call(Call::new(name, arguments(&tool, &fields)))
+        .await?;
+    Ok(page(
+        &app,
+        Section::Plugins,
+        tool.name(),
+        html! { (result(&outcome)) (form(&app, &tool, &fields)) },
+    ))
 }
 
 async fn find(app: &App, name: &str) -> Result<Arc<Tool>, String> {
@@ -41,10 +55,14 @@ async fn find(app: &App, name: &str) -> Result<Arc<Tool>, String> {
 
 /// Values stay strings: the schema says which are numbers, lists or objects. An empty optional field is left out.
 fn arguments(tool: &Tool, fields: &Fields) -> Value {
-    let given = fields.iter().filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, value)));
+    let given = fields
+        .iter()
+        .filter_map(|(name, value)| Some((name.strip_prefix(PREFIX)?, value)));
     let given = given.filter(|(name, value)| !value.is_empty() || is_required(tool, name));
     // Browsers send each line break as CRLF.
-    given.map(|(name, value)| (name, value.replace("\r\n", "\n"))).collect()
+    given
+        .map(|(name, value)| (name, value.replace("\r\n", "\n")))
+        .collect()
 }
 
 fn form(app: &App, tool: &Tool, fields: &Fields) -> Markup {
@@ -71,22 +89,38 @@ fn form(app: &App, tool: &Tool, fields: &Fields) -> Markup {
 }
 
 fn is_required(tool: &Tool, name: &str) -> bool {
-    tool.input_schema().get("required").and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| it == name))
+    tool.input_schema()
+        .get("required")
+        .and_then(Value::as_array)
+        .is_some_and(|all| all.iter().any(|it| it == name))
 }
 
 fn kinds(property: &Value) -> Vec<&str> {
-    let kinds = property["type"].as_array().map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
-    kinds.iter().filter_map(Value::as_str).filter(|&kind| kind != "null").collect()
+    let kinds = property["type"]
+        .as_array()
+        .map_or(std::slice::from_ref(&property["type"]), Vec::as_slice);
+    kinds
+        .iter()
+        .filter_map(Value::as_str)
+        .filter(|&kind| kind != "null")
+        .collect()
 }
 
 fn control(key: &str, property: &Value, value: &str) -> Markup {
     let kinds = kinds(property);
     let choices: Vec<_> = match property["enum"].as_array() {
-        Some(choices) => choices.iter().filter(|choice| !choice.is_null()).map(word).collect(),
+        Some(choices) => choices
+            .iter()
+            .filter(|choice| !choice.is_null())
+            .map(word)
+            .collect(),
         None if kinds == ["boolean"] => vec!["true".into(), "false".into()],
         None => Vec::new(),
     };
-    let hint = match (property.get("default").filter(|default| !default.is_null()), kinds.as_slice()) {
+    let hint = match (
+        property.get("default").filter(|default| !default.is_null()),
+        kinds.as_slice(),
+    ) {
         (Some(default), _) => toolpen_runtime::visible(&word(default)).to_string(),
         (None, ["array"]) => "JSON: [ … ]".into(),
         (None, ["object"]) => "JSON: { … }".into(),

@@ -16,8 +16,18 @@ use crate::wording::{approvals, local_time};
 /// What a form's `decision` can be, besides `deny`.
 const APPROVALS: [(&str, Answer); 5] = [
     ("once", Answer::Once),
-    ("session", Answer::Session { scope: Scope::Exact }),
-    ("always", Answer::Always { scope: Scope::Exact }),
+    (
+        "session",
+        Answer::Session {
+            scope: Scope::Exact,
+        },
+    ),
+    (
+        "always",
+        Answer::Always {
+            scope: Scope::Exact,
+        },
+    ),
     ("session-wide", Answer::Session { scope: Scope::Wide }),
     ("always-wide", Answer::Always { scope: Scope::Wide }),
 ];
@@ -49,7 +59,12 @@ async fn inbox(State(app): State<App>) -> Result<Response, Failure> {
 
 /// The ids that wait, one a line, for the script to poll.
 async fn waiting(State(app): State<App>) -> Result<String, Failure> {
-    Ok(app.host.pending()?.into_iter().map(|question| question.id + "\n").collect())
+    Ok(app
+        .host
+        .pending()?
+        .into_iter()
+        .map(|question| question.id + "\n")
+        .collect())
 }
 
 async fn new_card(State(app): State<App>, Path(id): Path<String>) -> Result<Html<String>, Failure> {
@@ -61,23 +76,46 @@ async fn question(
     Path(id): Path<String>,
     Query(at): Query<Paging>,
 ) -> Result<Response, Failure> {
-    Ok(page(&app, Section::Inbox, "Question", card(&app, &find(&app, id)?, at.page)))
+    Ok(page(
+        &app,
+        Section::Inbox,
+        "Question",
+        card(&app, &find(&app, id)?, at.page),
+    ))
 }
 
-async fn answer(State(app): State<App>, Path(id): Path<String>, Form(reply): Form<Reply>) -> Result<Redirect, Failure> {
-    let answer = match APPROVALS.into_iter().find(|(decision, _)| *decision == reply.decision) {
+async fn answer(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Form(reply): Form<Reply>,
+) -> Result<Redirect, Failure> {
+    let answer = match APPROVALS
+        .into_iter()
+        .find(|(decision, _)| *decision == reply.decision)
+    {
         Some((_, approval)) => approval,
-        None if reply.decision == "deny" => {
-            Answer::Deny { reason: Some(reply.reason).filter(|it| !it.trim().is_empty()) }
+        None if reply.decision == "deny" => Answer::Deny {
+            reason: Some(reply.reason).filter(|it| !it.trim().is_empty()),
+        },
+        None => {
+            return Err(format!(
+                "`{}` is not a decision. Reload the page and choose again.",
+                reply.decision
+            )
+            .into());
         }
-        None => return Err(format!("`{}` is not a decision. Reload the page and choose again.", reply.decision).into()),
     };
-    app.blocking(move |app| Ok(app.host.answer(&id, &answer, ACTOR)?)).await?;
+    app.blocking(move |app| Ok(app.host.answer(&id, &answer, ACTOR)?))
+        .await?;
     Ok(Redirect::to("/"))
 }
 
 fn find(app: &App, id: String) -> Result<Question, Error> {
-    app.host.pending()?.into_iter().find(|question| question.id == id).ok_or(Error::NoQuestion(id))
+    app.host
+        .pending()?
+        .into_iter()
+        .find(|question| question.id == id)
+        .ok_or(Error::NoQuestion(id))
 }
 
 fn card(app: &App, question: &Question, page: usize) -> Markup {

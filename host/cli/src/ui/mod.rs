@@ -39,7 +39,10 @@ impl App {
     /// The page for a listener at `address`, with a new token.
     pub fn new(host: Host, address: SocketAddr) -> Result<Self> {
         host.watch()?;
-        Ok(Self { host, guard: Arc::new(Guard::new(address)?) })
+        Ok(Self {
+            host,
+            guard: Arc::new(Guard::new(address)?),
+        })
     }
 
     /// The address to give a person. It holds the token.
@@ -58,7 +61,9 @@ impl App {
         work: impl FnOnce(&Self) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
         let app = self.clone();
-        tokio::task::spawn_blocking(move || work(&app)).await.map_err(|error| error.to_string())?
+        tokio::task::spawn_blocking(move || work(&app))
+            .await
+            .map_err(|error| error.to_string())?
     }
 
     pub fn router(self) -> Router {
@@ -67,12 +72,23 @@ impl App {
             .merge(activity::routes())
             .merge(changes::routes())
             .merge(plugins::routes())
-            .route("/style.css", get(([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)))
-            .route("/app.js", get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)))
+            .route(
+                "/style.css",
+                get(([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
+            )
+            .route(
+                "/app.js",
+                get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)),
+            )
             .fallback(page::not_found)
-            .layer(middleware::map_response_with_state(self.clone(), page::explain_failure))
+            .layer(middleware::map_response_with_state(
+                self.clone(),
+                page::explain_failure,
+            ))
             .with_state(self.clone());
         // The guard takes the token out of the path, so it runs before the pages are routed.
-        Router::new().fallback_service(pages).layer(middleware::from_fn_with_state(self.guard, guard::check))
+        Router::new()
+            .fallback_service(pages)
+            .layer(middleware::from_fn_with_state(self.guard, guard::check))
     }
 }

@@ -60,9 +60,16 @@ fn framed(app: &App, current: Option<Section>, title: &str, body: Markup) -> Htm
 /// `markup` with the token in its paths. Quotes in text are escaped, so only real attributes match.
 pub fn fragment(app: &App, markup: Markup) -> Html<String> {
     let root = app.guard.url("/");
-    Html(["href", "action", "src"].iter().fold(markup.into_string(), |html, attribute| {
-        html.replace(&format!("{attribute}=\"/"), &format!("{attribute}=\"{root}"))
-    }))
+    Html(
+        ["href", "action", "src"]
+            .iter()
+            .fold(markup.into_string(), |html, attribute| {
+                html.replace(
+                    &format!("{attribute}=\"/"),
+                    &format!("{attribute}=\"{root}"),
+                )
+            }),
+    )
 }
 
 /// Why a request was not carried out.
@@ -95,13 +102,18 @@ impl IntoResponse for Failure {
 
 /// Turns a handler's [`Failure`] into a page, which takes the [`App`] that it lacks.
 pub async fn explain_failure(State(app): State<App>, mut response: Response) -> Response {
-    let Some(Failure(status, message)) = response.extensions_mut().remove() else { return response };
+    let Some(Failure(status, message)) = response.extensions_mut().remove() else {
+        return response;
+    };
     let body = html! { div.notice.bad role="alert" { (lines(&message)) } p { a href="/" { "Back to the inbox" } } };
     (status, framed(&app, None, "That did not work", body)).into_response()
 }
 
 pub async fn not_found() -> Failure {
-    Failure(StatusCode::NOT_FOUND, "There is no page at this address.".into())
+    Failure(
+        StatusCode::NOT_FOUND,
+        "There is no page at this address.".into(),
+    )
 }
 
 /// One line from a plugin, a model or a file, with invisible and bidirectional characters spelled out.
@@ -132,6 +144,8 @@ pub fn badge(status: Option<Status>, words: &str) -> Markup {
 
 /// The address of the item `name` in a section such as `/plugins`, whatever characters the name has.
 pub fn link(section: &str, name: &str) -> String {
-    let name = byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20");
+    let name = byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20");
     format!("{section}/{name}")
 }

@@ -28,9 +28,18 @@ pub fn routes() -> Router<App> {
 async fn list(State(app): State<App>) -> Result<Response, Failure> {
     let listing = app.host.listing().await;
     let grants = app.blocking(|app| Ok(app.host.grants()?)).await?;
-    let is_listed = |name: &str| listing.tool(name).is_some() || listing.plugins().iter().any(|it| it.name() == name);
-    let orphans: BTreeSet<_> = grants.iter().map(|held| &held.plugin).filter(|name| !is_listed(name)).collect();
-    let (built_in, installed): (Vec<_>, Vec<_>) = listing.plugins().iter().partition(|plugin| plugin.is_built_in());
+    let is_listed = |name: &str| {
+        listing.tool(name).is_some() || listing.plugins().iter().any(|it| it.name() == name)
+    };
+    let orphans: BTreeSet<_> = grants
+        .iter()
+        .map(|held| &held.plugin)
+        .filter(|name| !is_listed(name))
+        .collect();
+    let (built_in, installed): (Vec<_>, Vec<_>) = listing
+        .plugins()
+        .iter()
+        .partition(|plugin| plugin.is_built_in());
     let body = html! {
         @for broken in listing.broken() {
             section.card {
@@ -96,7 +105,11 @@ async fn details(State(app): State<App>, Path(name): Path<String>) -> Result<Res
 }
 
 fn tools_of<'a>(listing: &'a Listing, plugin: &Plugin) -> Vec<&'a Arc<Tool>> {
-    listing.tools().iter().filter(|tool| tool.plugin().name() == plugin.name()).collect()
+    listing
+        .tools()
+        .iter()
+        .filter(|tool| tool.plugin().name() == plugin.name())
+        .collect()
 }
 
 /// The lockfile's word counts only while the plugin is the very bytes that it names.
@@ -115,16 +128,26 @@ fn source(host: &Host, plugin: &Plugin) -> String {
     if std::fs::read(file).is_ok_and(|wasm| locked.check(&wasm, sidecar.as_deref()).is_ok()) {
         locked.source.to_string()
     } else {
-        format!("a local file, which differs from what was installed from {}", locked.source)
+        format!(
+            "a local file, which differs from what was installed from {}",
+            locked.source
+        )
     }
 }
 
 /// What a plugin requests, beside what it holds.
 fn powers(app: &App, plugin: &Plugin, tools: &[&Arc<Tool>], grants: &[HeldGrant]) -> Markup {
-    let requested: BTreeSet<_> =
-        tools.iter().flat_map(|tool| &tool.manifest().capabilities).map(ToString::to_string).collect();
-    let is_holder = |name: &str| name == plugin.name() || tools.iter().any(|tool| tool.name() == name);
-    let held: Vec<_> = grants.iter().filter(|held| is_holder(&held.plugin)).collect();
+    let requested: BTreeSet<_> = tools
+        .iter()
+        .flat_map(|tool| &tool.manifest().capabilities)
+        .map(ToString::to_string)
+        .collect();
+    let is_holder =
+        |name: &str| name == plugin.name() || tools.iter().any(|tool| tool.name() == name);
+    let held: Vec<_> = grants
+        .iter()
+        .filter(|held| is_holder(&held.plugin))
+        .collect();
     html! {
         div.powers {
             div {
@@ -170,8 +193,14 @@ async fn revoke(
 ) -> Result<Redirect, Failure> {
     let runtime = tokio::runtime::Handle::current();
     app.blocking(move |app| {
-        if runtime.block_on(app.host.revoke(&name, Some(&form.capability)))?.is_empty() {
-            return Err(format!("`{name}` has no such stored grant. Reload the page to see what it holds").into());
+        if runtime
+            .block_on(app.host.revoke(&name, Some(&form.capability)))?
+            .is_empty()
+        {
+            return Err(format!(
+                "`{name}` has no such stored grant. Reload the page to see what it holds"
+            )
+            .into());
         }
         Ok(Redirect::to("/plugins"))
     })

@@ -29,11 +29,27 @@ impl ChangeSet {
         let mut moves: Vec<Move> = Vec::with_capacity(self.changes.len());
         for (index, change) in self.changes.iter().enumerate() {
             let parent = change.parent();
-            let passing = self.position(parent).filter(|&at| !self.changes[at].keeps_directory());
-            let anchor = passing.and_then(|at| moves.get(at)).map_or(parent, |above| above.anchor);
-            let [new, old] = ["new", "old"].map(|suffix| anchor.join(format!(".toolpen-{tag}-{index}.{suffix}")));
-            let attributes = self.attributes.each_ref().map(|kept| kept.get(&change.path));
-            moves.push(Move { change, from: &change.before, to: &change.after, attributes, anchor, new, old });
+            let passing = self
+                .position(parent)
+                .filter(|&at| !self.changes[at].keeps_directory());
+            let anchor = passing
+                .and_then(|at| moves.get(at))
+                .map_or(parent, |above| above.anchor);
+            let [new, old] = ["new", "old"]
+                .map(|suffix| anchor.join(format!(".toolpen-{tag}-{index}.{suffix}")));
+            let attributes = self
+                .attributes
+                .each_ref()
+                .map(|kept| kept.get(&change.path));
+            moves.push(Move {
+                change,
+                from: &change.before,
+                to: &change.after,
+                attributes,
+                anchor,
+                new,
+                old,
+            });
         }
         moves
     }
@@ -57,7 +73,11 @@ pub(super) struct Move<'a> {
 impl Move<'_> {
     pub fn reversed(mut self) -> Self {
         self.attributes.reverse();
-        Self { from: self.to, to: self.from, ..self }
+        Self {
+            from: self.to,
+            to: self.from,
+            ..self
+        }
     }
 
     pub fn remove_leftovers(&self) -> io::Result<()> {
@@ -100,11 +120,19 @@ pub(super) struct Commit<'a> {
 impl<'a> Commit<'a> {
     /// `moves` are sorted by path.
     pub fn new(moves: &'a [Move<'a>]) -> Self {
-        Self { moves, flush: Flush::new(moves.len()), staged: Vec::new(), done: Vec::new() }
+        Self {
+            moves,
+            flush: Flush::new(moves.len()),
+            staged: Vec::new(),
+            done: Vec::new(),
+        }
     }
 
     pub fn run(mut self) -> Result<(), CommitError> {
-        let result = self.steps().into_iter().try_for_each(|step| self.take(step));
+        let result = self
+            .steps()
+            .into_iter()
+            .try_for_each(|step| self.take(step));
         if result.is_err() {
             self.take_back()?;
         }
@@ -115,14 +143,32 @@ impl<'a> Commit<'a> {
     fn steps(&self) -> Vec<Step<'a>> {
         let renamed = self.moves.iter().filter(|it| !it.change.keeps_directory());
         let coming = renamed.clone().filter(|it| it.to.exists());
-        let modes = self.moves.iter().rev().filter_map(|it| match (it.from, it.to) {
-            (Content::Directory { mode: from }, Content::Directory { mode: to }) => Some(Step::SetMode(it, *from, *to)),
-            _ => None,
-        });
+        let modes = self
+            .moves
+            .iter()
+            .rev()
+            .filter_map(|it| match (it.from, it.to) {
+                (Content::Directory { mode: from }, Content::Directory { mode: to }) => {
+                    Some(Step::SetMode(it, *from, *to))
+                }
+                _ => None,
+            });
         (coming.clone().map(Step::Stage))
             .chain([Step::Sync])
-            .chain(renamed.clone().rev().filter(|it| !it.to.exists()).map(Step::SetAside))
-            .chain(coming.map(|it| if it.from.exists() { Step::Replace(it) } else { Step::Install(it) }))
+            .chain(
+                renamed
+                    .clone()
+                    .rev()
+                    .filter(|it| !it.to.exists())
+                    .map(Step::SetAside),
+            )
+            .chain(coming.map(|it| {
+                if it.from.exists() {
+                    Step::Replace(it)
+                } else {
+                    Step::Install(it)
+                }
+            }))
             .chain(modes)
             .chain([Step::Sync])
             .chain(renamed.filter(|it| it.from.exists()).map(Step::Discard))
@@ -135,19 +181,24 @@ impl<'a> Commit<'a> {
             Step::Sync => self.flush.wait(),
             Step::SetAside(it) => {
                 self.claim(it)?;
-                self.rename(it, &it.change.path, &it.old).map_err(CommitError::of("remove", &it.change.path))
+                self.rename(it, &it.change.path, &it.old)
+                    .map_err(CommitError::of("remove", &it.change.path))
             }
             Step::Replace(it) => {
                 self.claim(it)?;
-                self.replace(it).map_err(CommitError::of("replace", &it.change.path))
+                self.replace(it)
+                    .map_err(CommitError::of("replace", &it.change.path))
             }
             Step::Install(it) => {
                 self.flush.add_directory(it.change.parent());
-                self.rename(it, &it.new, &it.change.path).map_err(CommitError::of("create", &it.change.path))
+                self.rename(it, &it.new, &it.change.path)
+                    .map_err(CommitError::of("create", &it.change.path))
             }
             Step::SetMode(it, from, to) => {
                 let path = &it.change.path;
-                self.claim(it)?.set_directory_mode(to).map_err(CommitError::of("set the mode of", path))?;
+                self.claim(it)?
+                    .set_directory_mode(to)
+                    .map_err(CommitError::of("set the mode of", path))?;
                 self.flush.add_directory(path);
                 self.done.push((path, Undo::SetMode(from)));
                 Ok(())
@@ -165,7 +216,9 @@ impl<'a> Commit<'a> {
         let mut create = || {
             let [_, kept] = it.attributes;
             let replaced = match (kept, it.from, it.to) {
-                (None, Content::File { .. }, Content::File { .. }) => Some(Place::at(path)?.attributes()?),
+                (None, Content::File { .. }, Content::File { .. }) => {
+                    Some(Place::at(path)?.attributes()?)
+                }
                 _ => None,
             };
             let place = Place::at(&it.new)?;
@@ -183,11 +236,14 @@ impl<'a> Commit<'a> {
         let look = || {
             let place = Place::at(path)?;
             let must_be_empty = it.from.is_directory() && !it.to.is_directory();
-            let fits = place.holds(it.from)? && !(must_be_empty && place.stranger(|_| false)?.is_some());
+            let fits =
+                place.holds(it.from)? && !(must_be_empty && place.stranger(|_| false)?.is_some());
             Ok(fits.then_some(place))
         };
         self.flush.add_directory(it.change.parent());
-        look().map_err(CommitError::of("read", path))?.ok_or_else(|| CommitError::conflict(path))
+        look()
+            .map_err(CommitError::of("read", path))?
+            .ok_or_else(|| CommitError::conflict(path))
     }
 
     fn replace(&mut self, it: &'a Move<'a>) -> io::Result<()> {
@@ -202,19 +258,24 @@ impl<'a> Commit<'a> {
 
     fn rename(&mut self, it: &'a Move<'a>, from: &'a Path, to: &'a Path) -> io::Result<()> {
         Place::at(from)?.move_to(&Place::at(to)?)?;
-        self.done.push((&it.change.path, Undo::Rename { from: to, to: from }));
+        self.done
+            .push((&it.change.path, Undo::Rename { from: to, to: from }));
         Ok(())
     }
 
     fn take_back(&mut self) -> Result<(), CommitError> {
-        let torn = |path: &Path, cause| CommitError::Torn { path: path.to_owned(), cause };
+        let torn = |path: &Path, cause| CommitError::Torn {
+            path: path.to_owned(),
+            cause,
+        };
         let mut flush = Flush::new(self.done.len());
         while let Some((path, undo)) = self.done.pop() {
             undo.run(path).map_err(|cause| torn(path, cause))?;
             flush.add_directory(path.parent().unwrap_or(path));
         }
         for it in &self.staged {
-            it.remove_leftovers().map_err(|cause| torn(&it.change.path, cause))?;
+            it.remove_leftovers()
+                .map_err(|cause| torn(&it.change.path, cause))?;
         }
         flush.wait().map_err(|error| match error {
             CommitError::Io { path, cause, .. } => torn(&path, cause),
@@ -229,7 +290,9 @@ impl Undo<'_> {
             Self::Rename { from, to } => Place::at(from)?.move_to(&Place::at(to)?),
             Self::Exchange(other) => {
                 let exchanged = Place::at(other)?.exchange(&Place::at(path)?)?;
-                exchanged.then_some(()).ok_or_else(|| io::ErrorKind::Unsupported.into())
+                exchanged
+                    .then_some(())
+                    .ok_or_else(|| io::ErrorKind::Unsupported.into())
             }
             Self::SetMode(mode) => Place::at(path)?.set_directory_mode(mode),
         }

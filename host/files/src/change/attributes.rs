@@ -32,8 +32,14 @@ impl ChangeSet {
     pub(crate) fn with_sources(mut self, files: BTreeMap<PathBuf, PathBuf>) -> Self {
         for (path, source) in &files {
             for (path, source) in path.ancestors().zip(source.ancestors()).skip(1) {
-                let (Some(made), Some(removed)) = (self.position(path), self.find(source)) else { break };
-                let (&Content::Directory { mode }, Content::Absent) = (&removed.before, &removed.after) else { break };
+                let (Some(made), Some(removed)) = (self.position(path), self.find(source)) else {
+                    break;
+                };
+                let (&Content::Directory { mode }, Content::Absent) =
+                    (&removed.before, &removed.after)
+                else {
+                    break;
+                };
                 if self.changes[made].before.exists() || self.sources.contains_key(path) {
                     break;
                 }
@@ -49,7 +55,11 @@ impl ChangeSet {
     /// Takes in the attributes of all that the set moves or displaces. They follow a moved file, and come
     /// back when the set is undone or rolled back.
     pub fn keep_attributes(&mut self) -> Result<(), CommitError> {
-        let read = |path: &Path| Place::at(path).and_then(|it| it.attributes()).map_err(CommitError::of("read", path));
+        let read = |path: &Path| {
+            Place::at(path)
+                .and_then(|it| it.attributes())
+                .map_err(CommitError::of("read", path))
+        };
         let [before, after] = &mut self.attributes;
         for change in &self.changes {
             let path = &change.path;
@@ -57,7 +67,12 @@ impl ChangeSet {
                 after.insert(path.clone(), read(source)?);
             }
             let is_displaced = !change.keeps_kind() || after.contains_key(path);
-            if is_displaced && matches!(change.before, Content::File { .. } | Content::Directory { .. }) {
+            if is_displaced
+                && matches!(
+                    change.before,
+                    Content::File { .. } | Content::Directory { .. }
+                )
+            {
                 before.insert(path.clone(), read(path)?);
             }
         }
@@ -69,13 +84,20 @@ impl ChangeSet {
 impl Attributes {
     pub fn of(file: BorrowedFd<'_>) -> io::Result<Self> {
         let stat = fs::fstat(file)?;
-        Ok(Self { owner: stat.st_uid, group: stat.st_gid, extended: extended(file)? })
+        Ok(Self {
+            owner: stat.st_uid,
+            group: stat.st_gid,
+            extended: extended(file)?,
+        })
     }
 
     /// Gives `file` exactly this access control list, and the rest as far as this process may.
     pub fn give_to(&self, file: BorrowedFd<'_>) -> io::Result<()> {
         // Only root can give a file away, but a member of its group can keep the group.
-        let (owner, group) = (Some(Uid::from_raw(self.owner)), Some(Gid::from_raw(self.group)));
+        let (owner, group) = (
+            Some(Uid::from_raw(self.owner)),
+            Some(Gid::from_raw(self.group)),
+        );
         let _ = fs::fchown(file, owner, group).or_else(|_| fs::fchown(file, None, group));
 
         // A new file starts with its directory's default list.
@@ -85,7 +107,11 @@ impl Attributes {
                 fs::fremovexattr(file, name.as_slice())?;
             }
         }
-        for (name, value) in self.extended.iter().filter(|attribute| !inherited.contains(attribute)) {
+        for (name, value) in self
+            .extended
+            .iter()
+            .filter(|attribute| !inherited.contains(attribute))
+        {
             match fs::fsetxattr(file, name.as_slice(), value, XattrFlags::empty()) {
                 Err(Errno::PERM | Errno::ACCESS | Errno::NOTSUP) if !is_access_list(name) => {}
                 result => result?,
@@ -105,15 +131,26 @@ fn extended(file: BorrowedFd<'_>) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
         size => fetch(size?, |names| fs::flistxattr(file, names))?,
     };
     let mut found = Vec::new();
-    for name in names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && !TIED_TO_BYTES.contains(name)) {
-        found.push((name.to_vec(), fetch(fs::fgetxattr_query(file, name)?, |value| fs::fgetxattr(file, name, value))?));
+    for name in names
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty() && !TIED_TO_BYTES.contains(name))
+    {
+        found.push((
+            name.to_vec(),
+            fetch(fs::fgetxattr_query(file, name)?, |value| {
+                fs::fgetxattr(file, name, value)
+            })?,
+        ));
     }
     // A list can take away the right to set the others.
     found.sort_by_key(|(name, _)| is_access_list(name));
     Ok(found)
 }
 
-fn fetch(size: usize, fill: impl FnOnce(&mut [u8]) -> rustix::io::Result<usize>) -> io::Result<Vec<u8>> {
+fn fetch(
+    size: usize,
+    fill: impl FnOnce(&mut [u8]) -> rustix::io::Result<usize>,
+) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; size];
     if size > 0 {
         let length = fill(&mut bytes)?;

@@ -11,16 +11,24 @@ impl ChangeSet {
     /// Every path must be exactly its `before`, with nothing but directories above it. Its parent
     /// must be writable, or be made by the set. A directory that goes must hold only what goes too.
     pub fn check(&self) -> Result<(), CommitError> {
-        self.changes.iter().try_for_each(|change| self.check_one(change))
+        self.changes
+            .iter()
+            .try_for_each(|change| self.check_one(change))
     }
 
     fn check_one(&self, change: &Change) -> Result<(), CommitError> {
-        let Change { path, before, after } = change;
+        let Change {
+            path,
+            before,
+            after,
+        } = change;
         let unreadable = || CommitError::of("read", path);
         let unwritable = || CommitError::of("write in", change.parent());
 
         if let Some(parent) = self.find(change.parent()) {
-            if (before.exists() && !parent.before.is_directory()) || (after.exists() && !parent.after.is_directory()) {
+            if (before.exists() && !parent.before.is_directory())
+                || (after.exists() && !parent.after.is_directory())
+            {
                 return Err(CommitError::conflict(path));
             }
             // The parent was checked first. Where it is no directory yet, nothing is under it.
@@ -39,7 +47,9 @@ impl ChangeSet {
             return Ok(());
         }
         if before.is_directory() {
-            let stranger = place.stranger(|name| self.position(&path.join(name)).is_some()).map_err(unreadable())?;
+            let stranger = place
+                .stranger(|name| self.position(&path.join(name)).is_some())
+                .map_err(unreadable())?;
             if let Some(name) = stranger {
                 return Err(CommitError::conflict(&path.join(name)));
             }

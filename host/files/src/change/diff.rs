@@ -26,7 +26,11 @@ impl ChangeSet {
         let mut diff = Diff::new(workspace, limit);
         let sources = self.renames();
         let moved: HashSet<&Path> = sources.values().copied().collect();
-        for change in self.changes.iter().filter(|change| !moved.contains(change.path.as_path())) {
+        for change in self
+            .changes
+            .iter()
+            .filter(|change| !moved.contains(change.path.as_path()))
+        {
             match sources.get(change.path.as_path()) {
                 Some(source) => diff.rename(source, &change.path),
                 None => diff.change(change, Some(&change.path)),
@@ -44,7 +48,12 @@ impl ChangeSet {
             }
         }
         (self.changes.iter().filter(|change| !change.before.exists()))
-            .filter_map(|change| Some((change.path.as_path(), deleted.get_mut(&blob(&change.after)?)?.pop_front()?)))
+            .filter_map(|change| {
+                Some((
+                    change.path.as_path(),
+                    deleted.get_mut(&blob(&change.after)?)?.pop_front()?,
+                ))
+            })
             .collect()
     }
 }
@@ -79,34 +88,53 @@ struct Diff<'a> {
 
 impl<'a> Diff<'a> {
     fn new(workspace: Option<&'a Path>, limit: usize) -> Self {
-        Self { workspace, limit, deadline: Instant::now() + TIME_PER_SET, parts: Vec::new() }
+        Self {
+            workspace,
+            limit,
+            deadline: Instant::now() + TIME_PER_SET,
+            parts: Vec::new(),
+        }
     }
 
     fn rename(&mut self, from: &Path, to: &Path) {
         let (a, b) = self.sides(from, to);
         let (from, to) = (name(from, self.workspace), name(to, self.workspace));
-        self.note(format!("diff --git {a} {b}\nsimilarity index 100%\nrename from {from}\nrename to {to}\n"));
+        self.note(format!(
+            "diff --git {a} {b}\nsimilarity index 100%\nrename from {from}\nrename to {to}\n"
+        ));
     }
 
     fn change(&mut self, Change { before, after, .. }: &Change, path: Option<&Path>) {
-        let directory = |workspace| path.map_or(String::new(), |path| format!(" {}", spell("", path, "/", workspace)));
+        let directory = |workspace| {
+            path.map_or(String::new(), |path| {
+                format!(" {}", spell("", path, "/", workspace))
+            })
+        };
         match (before, after) {
             (Content::Absent, Content::Absent) => {}
             (Content::Directory { mode: old }, Content::Directory { mode: new }) => {
-                self.note(format!("changed directory{} (mode {old:o} to {new:o})\n", directory(self.workspace)));
+                self.note(format!(
+                    "changed directory{} (mode {old:o} to {new:o})\n",
+                    directory(self.workspace)
+                ));
             }
-            (Content::File { .. }, Content::File { .. }) | (Content::Link { .. }, Content::Link { .. }) => {
+            (Content::File { .. }, Content::File { .. })
+            | (Content::Link { .. }, Content::Link { .. }) => {
                 self.file(path, blob(before), blob(after));
             }
             // A change of kind is a deletion and a creation.
             _ => {
-                for (content, verb, old, new) in
-                    [(before, "deleted", blob(before), None), (after, "new", None, blob(after))]
-                {
+                for (content, verb, old, new) in [
+                    (before, "deleted", blob(before), None),
+                    (after, "new", None, blob(after)),
+                ] {
                     match content {
                         Content::Absent => {}
                         Content::Directory { mode } => {
-                            self.note(format!("{verb} directory{} (mode {mode:o})\n", directory(self.workspace)));
+                            self.note(format!(
+                                "{verb} directory{} (mode {mode:o})\n",
+                                directory(self.workspace)
+                            ));
                         }
                         Content::File { .. } | Content::Link { .. } => self.file(path, old, new),
                     }
@@ -117,29 +145,48 @@ impl<'a> Diff<'a> {
 
     fn file(&mut self, path: Option<&Path>, old: Option<Blob>, new: Option<Blob>) {
         let sides = path.map(|path| self.sides(path, path));
-        let mut head = sides.as_ref().map_or(String::new(), |(a, b)| format!("diff --git {a} {b}\n"));
+        let mut head = sides
+            .as_ref()
+            .map_or(String::new(), |(a, b)| format!("diff --git {a} {b}\n"));
         match (old, new) {
             (None, Some((mode, _))) => head += &format!("new file mode {mode:o}\n"),
             (Some((mode, _)), None) => head += &format!("deleted file mode {mode:o}\n"),
-            (Some((old, _)), Some((new, _))) if old != new => head += &format!("old mode {old:o}\nnew mode {new:o}\n"),
+            (Some((old, _)), Some((new, _))) if old != new => {
+                head += &format!("old mode {old:o}\nnew mode {new:o}\n")
+            }
             _ => {}
         }
         let [from, to] = [old, new].map(|blob| blob.map_or(&[][..], |(_, bytes)| bytes));
         if from == to {
             return self.note(head);
         }
-        if [from, to].iter().any(|bytes| bytes.get(..SNIFF).unwrap_or(bytes).contains(&0)) {
-            return self.note(format!("{head}Binary file: {} bytes before, {} after\n", from.len(), to.len()));
+        if [from, to]
+            .iter()
+            .any(|bytes| bytes.get(..SNIFF).unwrap_or(bytes).contains(&0))
+        {
+            return self.note(format!(
+                "{head}Binary file: {} bytes before, {} after\n",
+                from.len(),
+                to.len()
+            ));
         }
         if let Some((a, b)) = &sides {
-            head += &format!("--- {}\n+++ {}\n", old.map_or("/dev/null", |_| a), new.map_or("/dev/null", |_| b));
+            head += &format!(
+                "--- {}\n+++ {}\n",
+                old.map_or("/dev/null", |_| a),
+                new.map_or("/dev/null", |_| b)
+            );
         }
         let deadline = self.deadline.min(Instant::now() + TIME_PER_FILE);
-        self.parts.push((head, Hunks::new(from, to, self.limit, deadline)));
+        self.parts
+            .push((head, Hunks::new(from, to, self.limit, deadline)));
     }
 
     fn sides(&self, from: &Path, to: &Path) -> (String, String) {
-        (spell("a/", from, "", self.workspace), spell("b/", to, "", self.workspace))
+        (
+            spell("a/", from, "", self.workspace),
+            spell("b/", to, "", self.workspace),
+        )
     }
 
     fn note(&mut self, lines: String) {
@@ -147,8 +194,14 @@ impl<'a> Diff<'a> {
     }
 
     fn finish(self) -> String {
-        let share = fair_share(self.parts.iter().map(|(_, hunks)| hunks.size()).collect(), self.limit);
-        self.parts.into_iter().flat_map(|(head, hunks)| [head, hunks.cut(share)]).collect()
+        let share = fair_share(
+            self.parts.iter().map(|(_, hunks)| hunks.size()).collect(),
+            self.limit,
+        );
+        self.parts
+            .into_iter()
+            .flat_map(|(head, hunks)| [head, hunks.cut(share)])
+            .collect()
     }
 }
 

@@ -26,11 +26,20 @@ pub(super) struct Flush<'a> {
 impl<'a> Flush<'a> {
     pub fn new(changes: usize) -> Self {
         let whole_file_system = cfg!(target_os = "linux") && changes > MANY;
-        Self { whole_file_system, files: Vec::new(), directories: HashSet::new() }
+        Self {
+            whole_file_system,
+            files: Vec::new(),
+            directories: HashSet::new(),
+        }
     }
 
     /// Adds a file that was written in `directory` and will be known as `path`.
-    pub fn add_file(&mut self, path: &'a Path, directory: &'a Path, file: File) -> Result<(), CommitError> {
+    pub fn add_file(
+        &mut self,
+        path: &'a Path,
+        directory: &'a Path,
+        file: File,
+    ) -> Result<(), CommitError> {
         if self.whole_file_system {
             self.add_directory(directory);
             return Ok(());
@@ -39,7 +48,11 @@ impl<'a> Flush<'a> {
         #[cfg(target_os = "linux")]
         let _ = fs::fadvise(&file, 0, None, fs::Advice::DontNeed);
         self.files.push((path, file));
-        if self.files.len() < BATCH { Ok(()) } else { self.wait() }
+        if self.files.len() < BATCH {
+            Ok(())
+        } else {
+            self.wait()
+        }
     }
 
     pub fn add_directory(&mut self, path: &'a Path) {
@@ -55,7 +68,9 @@ impl<'a> Flush<'a> {
         for path in std::mem::take(&mut self.directories) {
             match self.sync_directory(path, &mut devices) {
                 // One that the set removed needs no sync, and some file systems have none for directories.
-                Err(error) if is_missing(&error) || Errno::from_io_error(&error) == Some(Errno::INVAL) => {}
+                Err(error)
+                    if is_missing(&error) || Errno::from_io_error(&error) == Some(Errno::INVAL) => {
+                }
                 // A directory that can be written but not read gives no handle to sync.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => fs::sync(),
                 result => result.map_err(CommitError::of("sync", path))?,

@@ -18,7 +18,9 @@ const LINK: u8 = 3;
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum FormatError {
     /// They are in a format that this build does not know.
-    #[error("the stored change has format {0}, and this Toolpen reads format {VERSION}; upgrade it")]
+    #[error(
+        "the stored change has format {0}, and this Toolpen reads format {VERSION}; upgrade it"
+    )]
     Version(u8),
     /// They are cut short or otherwise damaged.
     #[error("the stored change is damaged: {0}")]
@@ -75,12 +77,22 @@ impl ChangeSet {
         }
         let mut changes: Vec<Change> = Vec::new();
         for _ in 0..input.number()? {
-            let change = Change { path: input.path()?, before: input.content()?, after: input.content()? };
-            require(changes.last().is_none_or(|last| last.path < change.path), "its paths are out of order")?;
+            let change = Change {
+                path: input.path()?,
+                before: input.content()?,
+                after: input.content()?,
+            };
+            require(
+                changes.last().is_none_or(|last| last.path < change.path),
+                "its paths are out of order",
+            )?;
             require(change.before != change.after, "a change changes nothing")?;
             changes.push(change);
         }
-        let mut set = Self { changes, ..Self::default() };
+        let mut set = Self {
+            changes,
+            ..Self::default()
+        };
         for _ in 0..input.number()? {
             set.sources.insert(input.path()?, input.path()?);
         }
@@ -177,7 +189,9 @@ impl<'a> Reader<'a> {
     fn path(&mut self) -> Result<PathBuf, FormatError> {
         let bytes = self.blob()?;
         let is_name = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
-        let resolved = bytes.strip_prefix(b"/").is_some_and(|rest| rest.split(|&byte| byte == b'/').all(is_name));
+        let resolved = bytes
+            .strip_prefix(b"/")
+            .is_some_and(|rest| rest.split(|&byte| byte == b'/').all(is_name));
         require(resolved, "a path is not absolute and resolved")?;
         Ok(OsStr::from_bytes(bytes).into())
     }
@@ -195,9 +209,15 @@ impl<'a> Reader<'a> {
     }
 
     fn attributes(&mut self) -> Result<Attributes, FormatError> {
-        let mut attributes = Attributes { owner: self.id()?, group: self.id()?, extended: Vec::new() };
+        let mut attributes = Attributes {
+            owner: self.id()?,
+            group: self.id()?,
+            extended: Vec::new(),
+        };
         for _ in 0..self.number()? {
-            attributes.extended.push((self.blob()?.to_vec(), self.blob()?.to_vec()));
+            attributes
+                .extended
+                .push((self.blob()?.to_vec(), self.blob()?.to_vec()));
         }
         Ok(attributes)
     }
@@ -206,8 +226,13 @@ impl<'a> Reader<'a> {
         Ok(match self.byte()? {
             ABSENT => Content::Absent,
             DIRECTORY => Content::Directory { mode: self.mode()? },
-            FILE => Content::File { mode: self.mode()?, bytes: self.blob()?.to_vec() },
-            LINK => Content::Link { target: OsStr::from_bytes(self.blob()?).into() },
+            FILE => Content::File {
+                mode: self.mode()?,
+                bytes: self.blob()?.to_vec(),
+            },
+            LINK => Content::Link {
+                target: OsStr::from_bytes(self.blob()?).into(),
+            },
             _ => return Err(FormatError::Damaged("a kind of content is unknown")),
         })
     }

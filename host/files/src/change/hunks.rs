@@ -24,15 +24,29 @@ pub(super) struct Hunks {
 impl Hunks {
     /// Keeps little more than `limit` bytes. Past `deadline` the hunks are coarser, but still right.
     pub fn new(old: &[u8], new: &[u8], limit: usize, deadline: Instant) -> Self {
-        let [old, new] = [old, new].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
-        let mut hunks = Self { limit, ..Self::default() };
+        let [old, new] = [old, new].map(|text| {
+            text.split_inclusive(|&byte| byte == b'\n')
+                .collect::<Vec<_>>()
+        });
+        let mut hunks = Self {
+            limit,
+            ..Self::default()
+        };
         let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
         for group in group_diff_ops(operations, CONTEXT) {
             let Some(first) = group.first() else { continue };
-            let from = span(first.old_range().start, group.iter().map(|operation| operation.old_range()));
-            let to = span(first.new_range().start, group.iter().map(|operation| operation.new_range()));
+            let from = span(
+                first.old_range().start,
+                group.iter().map(|operation| operation.old_range()),
+            );
+            let to = span(
+                first.new_range().start,
+                group.iter().map(|operation| operation.new_range()),
+            );
             hunks.push('@', &[format!("@ -{from} +{to} @@\n").as_bytes()]);
-            for (tag, old_range, new_range) in group.iter().map(|operation| operation.as_tag_tuple()) {
+            for (tag, old_range, new_range) in
+                group.iter().map(|operation| operation.as_tag_tuple())
+            {
                 if tag == DiffTag::Equal {
                     hunks.push(' ', &old[old_range]);
                 } else {
@@ -57,15 +71,28 @@ impl Hunks {
         }
         let fits = &self.text[..self.text.floor_char_boundary(limit)];
         let (whole, part) = fits.split_at(fits.rfind('\n').map_or(0, |at| at + 1));
-        let part = if part.len() < USEFUL_PART { String::new() } else { format!("{part}…\n") };
-        let Self { lines, added, removed, .. } = self;
+        let part = if part.len() < USEFUL_PART {
+            String::new()
+        } else {
+            format!("{part}…\n")
+        };
+        let Self {
+            lines,
+            added,
+            removed,
+            ..
+        } = self;
         let left_out = lines - whole.lines().count();
-        format!("{whole}{part}[cut: {left_out} of {lines} diff lines; in all, {added} added and {removed} removed]\n")
+        format!(
+            "{whole}{part}[cut: {left_out} of {lines} diff lines; in all, {added} added and {removed} removed]\n"
+        )
     }
 
     fn push(&mut self, sign: char, lines: &[&[u8]]) {
         for line in lines {
-            let (body, ended) = line.strip_suffix(b"\n").map_or((*line, false), |body| (body, true));
+            let (body, ended) = line
+                .strip_suffix(b"\n")
+                .map_or((*line, false), |body| (body, true));
             self.lines += if ended { 1 } else { 2 };
             if self.text.len() > self.limit {
                 continue;
@@ -74,7 +101,11 @@ impl Hunks {
             // A few bytes over, so that a character split here lies past every cut.
             let room = self.limit.saturating_add(4);
             push_visibly(&mut self.text, body.get(..room).unwrap_or(body));
-            self.text += if ended { "\n" } else { "\n\\ No newline at end of file\n" };
+            self.text += if ended {
+                "\n"
+            } else {
+                "\n\\ No newline at end of file\n"
+            };
         }
     }
 }
@@ -94,7 +125,9 @@ fn push_visibly(text: &mut String, bytes: &[u8]) {
             match c {
                 '\t' => text.push(c),
                 '\0'..' ' => text.extend(char::from_u32(u32::from('␀') + u32::from(c))),
-                c if is_deceptive(c) || c == '\u{feff}' => *text += &format!("<U+{:04X}>", u32::from(c)),
+                c if is_deceptive(c) || c == '\u{feff}' => {
+                    *text += &format!("<U+{:04X}>", u32::from(c))
+                }
                 c => text.push(c),
             }
         }

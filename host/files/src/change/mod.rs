@@ -99,7 +99,10 @@ impl ChangeSet {
     pub fn new(mut changes: Vec<Change>) -> Self {
         changes.retain(|change| change.before != change.after);
         changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Self { changes, ..Self::default() }
+        Self {
+            changes,
+            ..Self::default()
+        }
     }
 
     /// Sorted by path, so a directory comes before what is in it.
@@ -114,14 +117,18 @@ impl ChangeSet {
 
     /// The change set that takes this one back.
     pub fn inverse(mut self) -> Self {
-        self.changes.iter_mut().for_each(|change| std::mem::swap(&mut change.before, &mut change.after));
+        self.changes
+            .iter_mut()
+            .for_each(|change| std::mem::swap(&mut change.before, &mut change.after));
         self.sources.clear();
         self.attributes.reverse();
         self
     }
 
     fn position(&self, path: &Path) -> Option<usize> {
-        self.changes.binary_search_by(|change| change.path.as_path().cmp(path)).ok()
+        self.changes
+            .binary_search_by(|change| change.path.as_path().cmp(path))
+            .ok()
     }
 
     fn find(&self, path: &Path) -> Option<&Change> {
@@ -133,7 +140,10 @@ impl ChangeSet {
 #[derive(Debug, thiserror::Error)]
 pub enum CommitError {
     /// A path is no longer as the change set found it.
-    #[error("{} has changed in the meantime, so nothing was written", summary::name(path, None))]
+    #[error(
+        "{} has changed in the meantime, so nothing was written",
+        summary::name(path, None)
+    )]
     Conflict {
         /// The first such path.
         path: PathBuf,
@@ -149,7 +159,10 @@ pub enum CommitError {
         cause: io::Error,
     },
     /// The commit failed and could not be taken back. [`ChangeSet::roll_back`] has yet to run.
-    #[error("the change failed partway and {} could not be put back: {cause}", summary::name(path, None))]
+    #[error(
+        "the change failed partway and {} could not be put back: {cause}",
+        summary::name(path, None)
+    )]
     Torn {
         /// What could not be put back.
         path: PathBuf,
@@ -160,14 +173,22 @@ pub enum CommitError {
 
 impl CommitError {
     fn conflict(path: &Path) -> Self {
-        Self::Conflict { path: path.to_owned() }
+        Self::Conflict {
+            path: path.to_owned(),
+        }
     }
 
     /// For `map_err`. An error that says that the tree has another shape than expected is a conflict.
     fn of(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| match cause {
-            cause if place::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists => Self::conflict(path),
-            cause => Self::Io { action, path: path.to_owned(), cause },
+            cause if place::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists => {
+                Self::conflict(path)
+            }
+            cause => Self::Io {
+                action,
+                path: path.to_owned(),
+                cause,
+            },
         }
     }
 }

@@ -27,7 +27,10 @@ const SEARCH: OFlags = LIST;
 
 /// Whether `error` says that a path leads nowhere, or only through a link.
 pub(super) fn is_missing(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP))
+    matches!(
+        Errno::from_io_error(error),
+        Some(Errno::NOENT | Errno::NOTDIR | Errno::LOOP)
+    )
 }
 
 /// A handle to the directory at `path` that can be listed and synced.
@@ -36,16 +39,28 @@ pub(super) fn open_directory(path: &Path) -> io::Result<OwnedFd> {
 }
 
 fn reach(directory: &Path) -> io::Result<OwnedFd> {
-    if !directory.is_absolute() || directory.components().any(|component| component == Component::ParentDir) {
+    if !directory.is_absolute()
+        || directory
+            .components()
+            .any(|component| component == Component::ParentDir)
+    {
         return Err(Errno::INVAL.into());
     }
     // One call, where the kernel has it. The walk below gives the answer in every other case.
     #[cfg(target_os = "linux")]
-    if let Ok(handle) = fs::openat2(fs::CWD, directory, SEARCH, Mode::empty(), fs::ResolveFlags::NO_SYMLINKS) {
+    if let Ok(handle) = fs::openat2(
+        fs::CWD,
+        directory,
+        SEARCH,
+        Mode::empty(),
+        fs::ResolveFlags::NO_SYMLINKS,
+    ) {
         return Ok(handle);
     }
     let root = fs::open(c"/", SEARCH, Mode::empty())?;
-    Ok(directory.iter().skip(1).try_fold(root, |parent, name| fs::openat(parent, name, SEARCH, Mode::empty()))?)
+    Ok(directory.iter().skip(1).try_fold(root, |parent, name| {
+        fs::openat(parent, name, SEARCH, Mode::empty())
+    })?)
 }
 
 /// A name, and a handle to the directory that it is in.
@@ -57,7 +72,10 @@ pub(super) struct Place<'a> {
 impl<'a> Place<'a> {
     pub fn at(path: &'a Path) -> io::Result<Self> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        Ok(Self { parent: reach(parent)?, name })
+        Ok(Self {
+            parent: reach(parent)?,
+            name,
+        })
     }
 
     pub fn stat(&self) -> io::Result<Option<Stat>> {
@@ -68,20 +86,27 @@ impl<'a> Place<'a> {
     }
 
     pub fn is_directory(&self) -> io::Result<bool> {
-        Ok(self.stat()?.is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir()))
+        Ok(self
+            .stat()?
+            .is_some_and(|stat| FileType::from_raw_mode(stat.st_mode).is_dir()))
     }
 
     /// Whether exactly `content` is here. It reads no more than `content` is long.
     pub fn holds(&self, content: &Content) -> io::Result<bool> {
-        let Some(stat) = self.stat()? else { return Ok(!content.exists()) };
+        let Some(stat) = self.stat()? else {
+            return Ok(!content.exists());
+        };
         let has_mode = |mode| Mode::from_raw_mode(stat.st_mode) == permissions(mode);
         Ok(match (content, FileType::from_raw_mode(stat.st_mode)) {
             (Content::Directory { mode }, FileType::Directory) => has_mode(*mode),
             (Content::File { mode, bytes }, FileType::RegularFile) => {
-                has_mode(*mode) && usize::try_from(stat.st_size) == Ok(bytes.len()) && self.reads_as(bytes)?
+                has_mode(*mode)
+                    && usize::try_from(stat.st_size) == Ok(bytes.len())
+                    && self.reads_as(bytes)?
             }
             (Content::Link { target }, FileType::Symlink) => {
-                fs::readlinkat(&self.parent, self.name, Vec::new())?.as_bytes() == target.as_os_str().as_bytes()
+                fs::readlinkat(&self.parent, self.name, Vec::new())?.as_bytes()
+                    == target.as_os_str().as_bytes()
             }
             _ => false,
         })
@@ -112,14 +137,25 @@ impl<'a> Place<'a> {
 
     /// Succeeds when this process may add and remove names beside this one.
     pub fn check_writable(&self) -> io::Result<()> {
-        Ok(fs::accessat(&self.parent, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)?)
+        Ok(fs::accessat(
+            &self.parent,
+            c".",
+            Access::WRITE_OK | Access::EXEC_OK,
+            AtFlags::EACCESS,
+        )?)
     }
 
     /// Makes `content` here, where nothing may be yet. A file is returned unsynced.
-    pub fn create(&self, content: &Content, attributes: Option<&Attributes>) -> io::Result<Option<File>> {
+    pub fn create(
+        &self,
+        content: &Content,
+        attributes: Option<&Attributes>,
+    ) -> io::Result<Option<File>> {
         // The mode comes last, because writing and a change of owner both clear the set-id bits.
         let finish = |made: BorrowedFd<'_>, mode| -> io::Result<()> {
-            attributes.iter().try_for_each(|attributes| attributes.give_to(made))?;
+            attributes
+                .iter()
+                .try_for_each(|attributes| attributes.give_to(made))?;
             Ok(fs::fchmod(made, permissions(mode))?)
         };
         match content {
@@ -130,7 +166,9 @@ impl<'a> Place<'a> {
                 finish(self.open(LIST)?.as_fd(), *mode)?;
             }
             Content::File { mode, bytes } => {
-                let mut file = File::from(self.open(NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?);
+                let mut file = File::from(
+                    self.open(NO_LINK | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?,
+                );
                 file.write_all(bytes)?;
                 finish(file.as_fd(), *mode)?;
                 return Ok(Some(file));
@@ -145,9 +183,19 @@ impl<'a> Place<'a> {
 
     /// Removes the file, link or empty directory here, if there is one.
     pub fn remove(&self) -> io::Result<()> {
-        let Some(stat) = self.stat()? else { return Ok(()) };
+        let Some(stat) = self.stat()? else {
+            return Ok(());
+        };
         let is_directory = FileType::from_raw_mode(stat.st_mode).is_dir();
-        Ok(fs::unlinkat(&self.parent, self.name, if is_directory { AtFlags::REMOVEDIR } else { AtFlags::empty() })?)
+        Ok(fs::unlinkat(
+            &self.parent,
+            self.name,
+            if is_directory {
+                AtFlags::REMOVEDIR
+            } else {
+                AtFlags::empty()
+            },
+        )?)
     }
 
     /// Moves what is here to `to`, and fails if something is there.
@@ -174,7 +222,12 @@ impl<'a> Place<'a> {
     }
 
     fn open(&self, flags: OFlags) -> io::Result<OwnedFd> {
-        Ok(fs::openat(&self.parent, self.name, flags, Mode::RUSR | Mode::WUSR)?)
+        Ok(fs::openat(
+            &self.parent,
+            self.name,
+            flags,
+            Mode::RUSR | Mode::WUSR,
+        )?)
     }
 }
 

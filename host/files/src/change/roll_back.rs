@@ -60,10 +60,22 @@ impl ChangeSet {
             states.push(state);
         }
         // From the bottom up: a new directory can only go if all that it holds goes.
-        for (index, Change { path, before, after }) in self.changes.iter().enumerate().rev() {
+        for (
+            index,
+            Change {
+                path,
+                before,
+                after,
+            },
+        ) in self.changes.iter().enumerate().rev()
+        {
             if states[index] == State::After && after.is_directory() && !before.is_directory() {
-                let goes = |child: &Path| self.position(child).is_some_and(|at| states[at] == State::After);
-                let stranger = Place::at(path).and_then(|place| place.stranger(|name| goes(&path.join(name))));
+                let goes = |child: &Path| {
+                    self.position(child)
+                        .is_some_and(|at| states[at] == State::After)
+                };
+                let stranger =
+                    Place::at(path).and_then(|place| place.stranger(|name| goes(&path.join(name))));
                 if stranger.map_err(CommitError::of("read", path))?.is_some() {
                     states[index] = State::Foreign;
                 }
@@ -107,5 +119,11 @@ fn close_gap(it: &Move) -> io::Result<()> {
 }
 
 fn or_missing<T>(result: io::Result<T>, missing: T) -> io::Result<T> {
-    result.or_else(|error| if is_missing(&error) { Ok(missing) } else { Err(error) })
+    result.or_else(|error| {
+        if is_missing(&error) {
+            Ok(missing)
+        } else {
+            Err(error)
+        }
+    })
 }

@@ -10,13 +10,26 @@ impl ChangeSet {
     pub fn settle_directories(&mut self) {
         let mut settled = vec![false; self.changes.len()];
         // Deepest first, because a directory that stays keeps those above it.
-        for (index, Change { path, before, after }) in self.changes.iter().enumerate().rev() {
-            let goes = |name: &std::ffi::OsStr| self.position(&path.join(name)).is_some_and(|entry| !settled[entry]);
+        for (
+            index,
+            Change {
+                path,
+                before,
+                after,
+            },
+        ) in self.changes.iter().enumerate().rev()
+        {
+            let goes = |name: &std::ffi::OsStr| {
+                self.position(&path.join(name))
+                    .is_some_and(|entry| !settled[entry])
+            };
             settled[index] = match (before, after) {
-                (Content::Absent, Content::Directory { .. }) => path.symlink_metadata().is_ok_and(|it| it.is_dir()),
-                (Content::Directory { .. }, Content::Absent) => {
-                    Place::at(path).and_then(|place| place.stranger(goes)).is_ok_and(|stranger| stranger.is_some())
+                (Content::Absent, Content::Directory { .. }) => {
+                    path.symlink_metadata().is_ok_and(|it| it.is_dir())
                 }
+                (Content::Directory { .. }, Content::Absent) => Place::at(path)
+                    .and_then(|place| place.stranger(goes))
+                    .is_ok_and(|stranger| stranger.is_some()),
                 _ => false,
             };
         }

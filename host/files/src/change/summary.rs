@@ -55,7 +55,10 @@ impl ChangeSet {
                 (true, false) => (Action::Deleted, &change.before),
             };
             let suffix = if content.is_directory() { "/" } else { "" };
-            Summary { path: spell("", &change.path, suffix, workspace), action }
+            Summary {
+                path: spell("", &change.path, suffix, workspace),
+                action,
+            }
         });
         summaries.collect()
     }
@@ -68,9 +71,18 @@ pub(super) fn name(path: &Path, workspace: Option<&Path>) -> String {
 
 /// A path outside the workspace stays absolute and gets no `prefix`, so it cannot pass for one inside.
 pub(super) fn spell(prefix: &str, path: &Path, suffix: &str, workspace: Option<&Path>) -> String {
-    let inside = workspace.and_then(|root| path.strip_prefix(root).ok()).filter(|rest| !rest.as_os_str().is_empty());
+    let inside = workspace
+        .and_then(|root| path.strip_prefix(root).ok())
+        .filter(|rest| !rest.as_os_str().is_empty());
     let (prefix, path) = inside.map_or(("", path), |rest| (prefix, rest));
-    quote(&[prefix.as_bytes(), path.as_os_str().as_bytes(), suffix.as_bytes()].concat())
+    quote(
+        &[
+            prefix.as_bytes(),
+            path.as_os_str().as_bytes(),
+            suffix.as_bytes(),
+        ]
+        .concat(),
+    )
 }
 
 /// Whether `c` moves the cursor, breaks the line or reorders the text around it.
@@ -81,7 +93,12 @@ pub(super) fn is_deceptive(c: char) -> bool {
 
 /// Quotes as git does, when anything needs an escape.
 fn quote(bytes: &[u8]) -> String {
-    let octal = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>();
+    let octal = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .map(|byte| format!("\\{byte:03o}"))
+            .collect::<String>()
+    };
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {
@@ -93,5 +110,9 @@ fn quote(bytes: &[u8]) -> String {
         }
         text += &octal(chunk.invalid());
     }
-    if text.as_bytes() == bytes { text } else { format!("\"{text}\"") }
+    if text.as_bytes() == bytes {
+        text
+    } else {
+        format!("\"{text}\"")
+    }
 }

@@ -28,7 +28,16 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn empty(charge: Charge, identity: u64, mode: Option<u32>) -> Self {
         let now = Some(SystemTime::now());
-        Self { bytes: Vec::new(), charge, identity, modified: now, accessed: now, mode, read_only: false, source: None }
+        Self {
+            bytes: Vec::new(),
+            charge,
+            identity,
+            modified: now,
+            accessed: now,
+            mode,
+            read_only: false,
+            source: None,
+        }
     }
 
     /// A copy of the file that `original` describes.
@@ -55,7 +64,10 @@ impl Draft {
     }
 
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> usize {
-        let rest = usize::try_from(offset).ok().and_then(|offset| self.bytes.get(offset..)).unwrap_or_default();
+        let rest = usize::try_from(offset)
+            .ok()
+            .and_then(|offset| self.bytes.get(offset..))
+            .unwrap_or_default();
         let len = rest.len().min(buffer.len());
         buffer[..len].copy_from_slice(&rest[..len]);
         len
@@ -84,7 +96,10 @@ impl Draft {
     /// Gives up the contents, and what was paid for them.
     pub fn take(&mut self) -> Content {
         self.charge.lower(0);
-        Content::File { mode: self.mode.unwrap_or_else(|| less_umask(0o666)), bytes: std::mem::take(&mut self.bytes) }
+        Content::File {
+            mode: self.mode.unwrap_or_else(|| less_umask(0o666)),
+            bytes: std::mem::take(&mut self.bytes),
+        }
     }
 
     /// Extends the file with zeros to at least `len`.
@@ -92,8 +107,17 @@ impl Draft {
         let len = self.charge.raise(len)?;
         if len > self.bytes.capacity() {
             // Doubling keeps appends linear. The spare pages are not touched until they are paid for.
-            let capacity = self.bytes.capacity().saturating_mul(2).min(self.charge.ceiling()).max(len);
-            if self.bytes.try_reserve_exact(capacity - self.bytes.len()).is_err() {
+            let capacity = self
+                .bytes
+                .capacity()
+                .saturating_mul(2)
+                .min(self.charge.ceiling())
+                .max(len);
+            if self
+                .bytes
+                .try_reserve_exact(capacity - self.bytes.len())
+                .is_err()
+            {
                 self.charge.lower(self.bytes.len());
                 return Err(Errno::NOMEM);
             }

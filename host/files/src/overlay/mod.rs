@@ -43,7 +43,16 @@ pub(crate) struct Overlay {
 impl Overlay {
     pub fn new(quota: Quota, watchful: bool) -> Self {
         let (disk, table, seen, ledger) = Default::default();
-        Self { disk, table, watchful, seen, stale: None, quota, ledger, files_created: 0 }
+        Self {
+            disk,
+            table,
+            watchful,
+            seen,
+            stale: None,
+            quota,
+            ledger,
+            files_created: 0,
+        }
     }
 
     pub fn quota_met(&self) -> Option<QuotaMet> {
@@ -69,9 +78,10 @@ impl Overlay {
             None => self.disk.metadata(path),
             Some(Node::Absent) => Err(Errno::NOENT),
             Some(Node::File(inode)) => inode.metadata(),
-            Some(&Node::Directory { created, .. }) => {
-                Ok(Metadata { modified: Some(created), ..Metadata::bare_directory(path) })
-            }
+            Some(&Node::Directory { created, .. }) => Ok(Metadata {
+                modified: Some(created),
+                ..Metadata::bare_directory(path)
+            }),
         }
     }
 
@@ -90,7 +100,9 @@ impl Overlay {
             return Ok(Some(inode.clone()));
         }
         match self.disk.open(path)? {
-            Some(handle) if self.watchful => self.seen.open(path, handle, self.quota.bytes).map(Some),
+            Some(handle) if self.watchful => {
+                self.seen.open(path, handle, self.quota.bytes).map(Some)
+            }
             handle => Ok(handle.map(|handle| Inode::new(Body::Disk(handle)))),
         }
     }
@@ -111,14 +123,20 @@ impl Overlay {
                 Node::Directory { .. } => Kind::Directory,
                 Node::File(_) => Kind::File,
             };
-            Some(Entry { name: name.to_str()?.to_owned(), kind })
+            Some(Entry {
+                name: name.to_str()?.to_owned(),
+                kind,
+            })
         }));
         Ok(entries)
     }
 
     /// Notes that the guest has learnt what is at `path`, or has got `error` for it.
     pub fn observe(&mut self, path: &Path, error: Option<Errno>) {
-        if !self.watchful || self.seen.knows(path) || !matches!(self.staged(path), Ok(None) | Err(Errno::NOENT)) {
+        if !self.watchful
+            || self.seen.knows(path)
+            || !matches!(self.staged(path), Ok(None) | Err(Errno::NOENT))
+        {
             return;
         }
         // If the guest found nothing, that is what it saw, whatever a second look would find.
@@ -131,7 +149,9 @@ impl Overlay {
 
     fn list_disk(&mut self, path: &Path) -> Result<Vec<Entry>> {
         if self.watchful {
-            self.seen.witness.add(path, Some(Fingerprint::of(&self.disk.stat(path)?)));
+            self.seen
+                .witness
+                .add(path, Some(Fingerprint::of(&self.disk.stat(path)?)));
         }
         self.disk.list(path)
     }
@@ -143,14 +163,19 @@ impl Overlay {
             return Ok(None);
         }
         let name = path.file_name().unwrap_or_default().as_bytes();
-        match (self.table.node(path), path.parent().and_then(|parent| self.table.node(parent))) {
+        match (
+            self.table.node(path),
+            path.parent().and_then(|parent| self.table.node(parent)),
+        ) {
             (Some(Node::Absent), _) => Err(Errno::NOENT),
             (Some(node), _) => Ok(Some(node)),
             (None, None) => Ok(None),
             (None, Some(Node::File(_))) => Err(Errno::NOTDIR),
             // No system call sees a name in a staged directory, so its checks are made here.
             _ if name.contains(&0) => Err(Errno::INVAL),
-            (None, Some(&Node::Directory { max_name, .. })) if name.len() as u64 > max_name => Err(Errno::NAMETOOLONG),
+            (None, Some(&Node::Directory { max_name, .. })) if name.len() as u64 > max_name => {
+                Err(Errno::NAMETOOLONG)
+            }
             (None, Some(_)) => Err(Errno::NOENT),
         }
     }

@@ -44,7 +44,11 @@ impl Seen {
             self.witness.add(path, fingerprint);
         }
         if fingerprint.is_some() || self.first.len() < MAX_ABSENT {
-            self.first.entry(key(path)).or_insert(First { fingerprint, digest: None, open: Weak::new() });
+            self.first.entry(key(path)).or_insert(First {
+                fingerprint,
+                digest: None,
+                open: Weak::new(),
+            });
         }
     }
 
@@ -53,7 +57,11 @@ impl Seen {
     pub fn open(&mut self, path: &Path, handle: OwnedFd, max_len: u64) -> Result<Arc<Inode>> {
         let stat = fstat(&handle)?;
         let (fingerprint, metadata) = (Fingerprint::of(&stat), Metadata::of_file(&stat));
-        let unseen = First { fingerprint: Some(fingerprint), digest: None, open: Weak::new() };
+        let unseen = First {
+            fingerprint: Some(fingerprint),
+            digest: None,
+            open: Weak::new(),
+        };
         let first = self.first.entry(key(path)).or_insert(unseen);
         if let Some(inode) = first.open.upgrade()
             && inode.metadata()?.identity == metadata.identity
@@ -75,10 +83,17 @@ impl Seen {
 
     /// Whether what is at `path` now, holding `bytes`, is what was first seen there.
     pub fn agrees(&self, path: &Path, now: Option<Fingerprint>, bytes: &[u8]) -> bool {
-        self.first.get(&key(path)).is_none_or(|first| match (first.fingerprint, now) {
-            (Some(then), Some(now)) if then.is_directory() => now.is_directory(),
-            (then, now) => then == now && first.digest.is_none_or(|digest| digest[..] == Sha256::digest(bytes)[..]),
-        })
+        self.first
+            .get(&key(path))
+            .is_none_or(|first| match (first.fingerprint, now) {
+                (Some(then), Some(now)) if then.is_directory() => now.is_directory(),
+                (then, now) => {
+                    then == now
+                        && first
+                            .digest
+                            .is_none_or(|digest| digest[..] == Sha256::digest(bytes)[..])
+                }
+            })
     }
 }
 
@@ -108,7 +123,8 @@ mod tests {
         std::fs::write(&file, "one").unwrap();
         let fingerprint = Some(Fingerprint::of(&fstat(&file).unwrap()));
         let mut seen = Seen::default();
-        seen.open(file.path(), file.reopen().unwrap().into(), 100).unwrap();
+        seen.open(file.path(), file.reopen().unwrap().into(), 100)
+            .unwrap();
         assert!(seen.agrees(file.path(), fingerprint, b"one"));
         assert!(!seen.agrees(file.path(), fingerprint, b"two"));
     }

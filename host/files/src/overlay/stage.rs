@@ -33,7 +33,11 @@ impl Overlay {
     pub fn create_file(&mut self, path: &Path) -> Result<Arc<Inode>> {
         self.save(path)?;
         self.files_created += 1;
-        let draft = Draft::empty(self.charge(Side::New), hash(self.files_created), self.saved_file_mode(path));
+        let draft = Draft::empty(
+            self.charge(Side::New),
+            hash(self.files_created),
+            self.saved_file_mode(path),
+        );
         let inode = Inode::new(Body::Staged(draft));
         self.table.set(path, Node::File(inode.clone()));
         Ok(inode)
@@ -42,7 +46,9 @@ impl Overlay {
     /// Readies a regular file for writing.
     pub fn edit_file(&mut self, path: &Path, truncate: bool) -> Result<Arc<Inode>> {
         match self.table.node(path) {
-            Some(Node::File(inode)) if inode.draft(|draft| draft.read_only)? => return Err(Errno::ACCESS),
+            Some(Node::File(inode)) if inode.draft(|draft| draft.read_only)? => {
+                return Err(Errno::ACCESS);
+            }
             Some(_) => {}
             None => self.disk.check_writable(path)?,
         }
@@ -62,19 +68,36 @@ impl Overlay {
         };
         self.save(path)?;
         let mode = match self.table.get(path) {
-            Some(&Staged { before: Content::Directory { mode }, .. }) => mode,
+            Some(&Staged {
+                before: Content::Directory { mode },
+                ..
+            }) => mode,
             _ => less_umask(0o777),
         };
-        self.table.set(path, Node::Directory { mode, created: SystemTime::now(), max_name });
+        self.table.set(
+            path,
+            Node::Directory {
+                mode,
+                created: SystemTime::now(),
+                max_name,
+            },
+        );
         Ok(())
     }
 
     /// Removes a directory that holds nothing, not even what a listing leaves out.
     pub fn remove_dir(&mut self, path: &Path) -> Result<()> {
         let removed = |name: &OsStr| self.table.node(&path.join(name)).is_some();
-        let empty = self.table.children(path).all(|(_, node)| matches!(node, Node::Absent))
+        let empty = self
+            .table
+            .children(path)
+            .all(|(_, node)| matches!(node, Node::Absent))
             && (self.table.node(path).is_some() || self.disk.all_names(path, removed)?);
-        if empty { self.remove(path) } else { Err(Errno::NOTEMPTY) }
+        if empty {
+            self.remove(path)
+        } else {
+            Err(Errno::NOTEMPTY)
+        }
     }
 
     /// Removes a file or a link.
@@ -106,20 +129,37 @@ impl Overlay {
     /// Takes everything that was staged and seen.
     pub fn seal(&mut self) -> std::result::Result<(ChangeSet, Witness), Stale> {
         let mut sources = BTreeMap::new();
-        let changes = take(&mut self.table).into_entries().filter_map(|(path, staged)| {
-            let after = match staged.after? {
-                Node::Absent => Content::Absent,
-                Node::Directory { mode, .. } => Content::Directory { mode },
-                Node::File(inode) => {
-                    let (source, content) = inode.draft(|draft| (draft.source.take(), draft.take())).ok()?;
-                    sources.extend(source.filter(|source| *source != path).map(|source| (path.clone(), source)));
-                    content
-                }
-            };
-            Some(Change { path, before: staged.before, after })
-        });
-        let sealed = (ChangeSet::new(changes.collect()).with_sources(sources), take(&mut self.seen).witness);
-        self.stale.take().map_or(Ok(sealed), |path| Err(Stale { path }))
+        let changes = take(&mut self.table)
+            .into_entries()
+            .filter_map(|(path, staged)| {
+                let after = match staged.after? {
+                    Node::Absent => Content::Absent,
+                    Node::Directory { mode, .. } => Content::Directory { mode },
+                    Node::File(inode) => {
+                        let (source, content) = inode
+                            .draft(|draft| (draft.source.take(), draft.take()))
+                            .ok()?;
+                        sources.extend(
+                            source
+                                .filter(|source| *source != path)
+                                .map(|source| (path.clone(), source)),
+                        );
+                        content
+                    }
+                };
+                Some(Change {
+                    path,
+                    before: staged.before,
+                    after,
+                })
+            });
+        let sealed = (
+            ChangeSet::new(changes.collect()).with_sources(sources),
+            take(&mut self.seen).witness,
+        );
+        self.stale
+            .take()
+            .map_or(Ok(sealed), |path| Err(Stale { path }))
     }
 
     /// Brings a regular file into memory, under the handles that are open to it. Its contents come
@@ -129,11 +169,20 @@ impl Overlay {
             return Ok(inode.clone());
         }
         self.save(path)?;
-        let Some(Staged { before: Content::File { mode, bytes }, .. }) = self.table.get(path) else {
+        let Some(Staged {
+            before: Content::File { mode, bytes },
+            ..
+        }) = self.table.get(path)
+        else {
             return Err(Errno::STALE);
         };
         let bytes = if keep { &bytes[..] } else { &[] };
-        let mut draft = Draft::copy(self.charge(Side::New), self.disk.metadata(path)?, *mode, bytes)?;
+        let mut draft = Draft::copy(
+            self.charge(Side::New),
+            self.disk.metadata(path)?,
+            *mode,
+            bytes,
+        )?;
         draft.read_only = self.disk.check_writable(path).is_err();
         draft.source = Some(path.to_owned());
         let inode = match self.seen.inode(path) {
@@ -162,8 +211,19 @@ impl Overlay {
             return Err(self.ledger().refuse(QuotaMet::Files));
         }
         let mut charge = self.charge(Side::Old);
-        let before = if parent_on_disk { self.read_original(path, &mut charge)? } else { Content::Absent };
-        self.table.insert(path, Staged { before, _charge: charge, after: None });
+        let before = if parent_on_disk {
+            self.read_original(path, &mut charge)?
+        } else {
+            Content::Absent
+        };
+        self.table.insert(
+            path,
+            Staged {
+                before,
+                _charge: charge,
+                after: None,
+            },
+        );
         Ok(())
     }
 
@@ -173,22 +233,47 @@ impl Overlay {
             Err(Errno::NOENT) => (Content::Absent, None),
             Err(error) => return Err(error),
             Ok(stat) => match FileType::from_raw_mode(stat.st_mode) {
-                FileType::Directory => (Content::Directory { mode: permissions(&stat) }, Some(stat)),
-                FileType::Symlink => (Content::Link { target: self.disk.read_link(path)? }, Some(stat)),
+                FileType::Directory => (
+                    Content::Directory {
+                        mode: permissions(&stat),
+                    },
+                    Some(stat),
+                ),
+                FileType::Symlink => (
+                    Content::Link {
+                        target: self.disk.read_link(path)?,
+                    },
+                    Some(stat),
+                ),
                 _ => {
                     let file = std::fs::File::from(self.disk.open(path)?.ok_or(Errno::STALE)?);
                     let len = stat.st_size.try_into().unwrap_or(0);
                     let mut bytes = Vec::new();
-                    bytes.try_reserve_exact(charge.raise(len)?).map_err(|_| Errno::NOMEM)?;
+                    bytes
+                        .try_reserve_exact(charge.raise(len)?)
+                        .map_err(|_| Errno::NOMEM)?;
                     let read = (&file).take(len).read_to_end(&mut bytes);
                     read.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))?;
                     // Looking after the read also catches a write made during it.
-                    (Content::File { mode: permissions(&stat), bytes }, Some(fstat(&file)?))
+                    (
+                        Content::File {
+                            mode: permissions(&stat),
+                            bytes,
+                        },
+                        Some(fstat(&file)?),
+                    )
                 }
             },
         };
-        let bytes = if let Content::File { bytes, .. } = &content { &bytes[..] } else { &[] };
-        if !self.seen.agrees(path, stat.as_ref().map(Fingerprint::of), bytes) {
+        let bytes = if let Content::File { bytes, .. } = &content {
+            &bytes[..]
+        } else {
+            &[]
+        };
+        if !self
+            .seen
+            .agrees(path, stat.as_ref().map(Fingerprint::of), bytes)
+        {
             self.stale.get_or_insert_with(|| path.to_owned());
         }
         Ok(content)
@@ -206,7 +291,8 @@ impl Overlay {
     }
 
     fn ledger(&self) -> &Arc<Ledger> {
-        self.ledger.get_or_init(|| Arc::new(Ledger::new(self.quota.clone())))
+        self.ledger
+            .get_or_init(|| Arc::new(Ledger::new(self.quota.clone())))
     }
 }
 

@@ -56,22 +56,33 @@ impl Table {
     }
 
     pub fn children(&self, directory: &Path) -> impl Iterator<Item = (&OsStr, &Node)> {
-        let entries = self.directories.get(directory.as_os_str()).into_iter().flatten();
+        let entries = self
+            .directories
+            .get(directory.as_os_str())
+            .into_iter()
+            .flatten();
         entries.filter_map(|(name, staged)| Some((name.as_os_str(), staged.after.as_ref()?)))
     }
 
     /// Adds a path that is not here yet.
     pub fn insert(&mut self, path: &Path, staged: Staged) {
         let (parent, name) = split(path);
-        self.directories.entry(parent.to_owned()).or_default().insert(name.to_owned(), staged);
+        self.directories
+            .entry(parent.to_owned())
+            .or_default()
+            .insert(name.to_owned(), staged);
         self.len += 1;
     }
 
     /// Sets what is at a path that was inserted. One that came and went is forgotten.
     pub fn set(&mut self, path: &Path, node: Node) {
         let (parent, name) = split(path);
-        let Some(entries) = self.directories.get_mut(parent) else { return };
-        let Some(staged) = entries.get_mut(name) else { return };
+        let Some(entries) = self.directories.get_mut(parent) else {
+            return;
+        };
+        let Some(staged) = entries.get_mut(name) else {
+            return;
+        };
         if !matches!((&staged.before, &node), (Content::Absent, Node::Absent)) {
             staged.after = Some(node);
             return;
@@ -85,11 +96,16 @@ impl Table {
 
     pub fn into_entries(self) -> impl Iterator<Item = (PathBuf, Staged)> {
         self.directories.into_iter().flat_map(|(parent, entries)| {
-            entries.into_iter().map(move |(name, staged)| (Path::new(&parent).join(name), staged))
+            entries
+                .into_iter()
+                .map(move |(name, staged)| (Path::new(&parent).join(name), staged))
         })
     }
 }
 
 fn split(path: &Path) -> (&OsStr, &OsStr) {
-    (path.parent().unwrap_or(path).as_os_str(), path.file_name().unwrap_or_default())
+    (
+        path.parent().unwrap_or(path).as_os_str(),
+        path.file_name().unwrap_or_default(),
+    )
 }

@@ -15,7 +15,14 @@ pub(super) fn less_umask(mode: u32) -> u32 {
 /// Linux tells the umask without its being set.
 fn published() -> Option<u32> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
+    u32::from_str_radix(
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix("Umask:"))?
+            .trim(),
+        8,
+    )
+    .ok()
 }
 
 /// A file that another thread creates meanwhile is private, which is the safe way to be wrong.

@@ -18,7 +18,11 @@ pub(super) struct Table {
 impl Table {
     /// The relative paths that it names outright. Tails that start with no dot mean something only in a home directory.
     pub fn literals(&self) -> impl Iterator<Item = &'static str> {
-        let tails = self.tails.iter().filter(|tail| tail.starts_with("/.")).map(|tail| &tail[1..]);
+        let tails = self
+            .tails
+            .iter()
+            .filter(|tail| tail.starts_with("/."))
+            .map(|tail| &tail[1..]);
         self.names.iter().copied().chain(tails)
     }
 

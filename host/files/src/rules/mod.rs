@@ -34,7 +34,11 @@ impl Rules {
     /// `workspace` is a real path. What lies in it is judged only by the names below it, so it may
     /// itself be under a hidden directory. `own` holds the real paths of Toolpen's config, plugins,
     /// store and cache, which no grant or exemption brings into reach.
-    pub fn new(patterns: &Patterns, workspace: Option<&Path>, own: Vec<PathBuf>) -> Result<Self, PatternError> {
+    pub fn new(
+        patterns: &Patterns,
+        workspace: Option<&Path>,
+        own: Vec<PathBuf>,
+    ) -> Result<Self, PatternError> {
         Ok(Self {
             hidden: List {
                 defaults: &defaults::HIDDEN,
@@ -50,9 +54,12 @@ impl Rules {
             folded_workspace_len: workspace.map_or(0, |path| fold_path(path).len()),
             own: own.iter().map(|path| fold_path(path)).collect(),
             own_paths: own,
-            protected: (patterns.protect.iter().map(|pattern| pattern.trim_end_matches("/**").to_owned()))
-                .filter(|pattern| !pattern.contains(['*', '?', '[', '{', '\\', '\0']))
-                .collect(),
+            protected: (patterns
+                .protect
+                .iter()
+                .map(|pattern| pattern.trim_end_matches("/**").to_owned()))
+            .filter(|pattern| !pattern.contains(['*', '?', '[', '{', '\\', '\0']))
+            .collect(),
         })
     }
 
@@ -62,8 +69,13 @@ impl Rules {
 
     /// Prepares a resolved path to be judged.
     pub(crate) fn subject(&self, path: &Path) -> Subject {
-        let inside = self.workspace().is_some_and(|workspace| within(path, workspace));
-        Subject { folded: fold_path(path), judged_from: if inside { self.folded_workspace_len } else { 0 } }
+        let inside = self
+            .workspace()
+            .is_some_and(|workspace| within(path, workspace));
+        Subject {
+            folded: fold_path(path),
+            judged_from: if inside { self.folded_workspace_len } else { 0 },
+        }
     }
 
     /// Why no call may reach `subject`, if none may.
@@ -83,21 +95,36 @@ impl Rules {
 
     /// Whether `path` is on either list in its own right.
     pub(crate) fn lists(&self, path: &Path) -> bool {
-        let Subject { folded, judged_from } = self.subject(path);
+        let Subject {
+            folded,
+            judged_from,
+        } = self.subject(path);
         let judged = folded.get(judged_from..).unwrap_or_default();
         self.hidden.names(&folded, judged) || self.unwritable.names(&folded, judged)
     }
 
     /// The paths that are out of reach whatever their names.
     pub(crate) fn landmarks(&self) -> impl Iterator<Item = &Path> {
-        self.own_paths.iter().map(PathBuf::as_path).chain(SYSTEM.iter().map(Path::new))
+        self.own_paths
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(SYSTEM.iter().map(Path::new))
     }
 
     pub(crate) fn protected_names(&self) -> Vec<PathBuf> {
-        let Some(workspace) = self.workspace() else { return Vec::new() };
+        let Some(workspace) = self.workspace() else {
+            return Vec::new();
+        };
         let added = self.protected.iter().map(|name| workspace.join(name));
-        let defaults = self.unwritable.defaults.literals().map(|name| workspace.join(name));
-        defaults.chain(added).map(|path| path.components().collect()).collect()
+        let defaults = self
+            .unwritable
+            .defaults
+            .literals()
+            .map(|name| workspace.join(name));
+        defaults
+            .chain(added)
+            .map(|path| path.components().collect())
+            .collect()
     }
 }
 
@@ -111,7 +138,9 @@ pub(crate) struct Subject {
 impl Subject {
     /// Whether this is one of the folded `roots` or lies under one.
     pub fn is_within(&self, roots: &[impl AsRef<str>]) -> bool {
-        roots.iter().any(|root| within_folded(&self.folded, root.as_ref()))
+        roots
+            .iter()
+            .any(|root| within_folded(&self.folded, root.as_ref()))
     }
 }
 
@@ -125,13 +154,17 @@ struct List {
 impl List {
     /// Whether the folded `path`, of which `judged` is the end that counts, is itself on the list.
     fn names(&self, path: &str, judged: &str) -> bool {
-        (self.defaults.matches(judged) || self.added.matches(path, judged)) && !self.exempt.matches(path, judged)
+        (self.defaults.matches(judged) || self.added.matches(path, judged))
+            && !self.exempt.matches(path, judged)
     }
 
     /// Whether `subject` or a directory above it is on the list.
     fn covers(&self, subject: &Subject) -> bool {
         let mut path = subject.folded.as_str();
-        while let Some(judged) = path.get(subject.judged_from..).filter(|end| !end.is_empty()) {
+        while let Some(judged) = path
+            .get(subject.judged_from..)
+            .filter(|end| !end.is_empty())
+        {
             if self.names(path, judged) {
                 return true;
             }

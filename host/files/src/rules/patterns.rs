@@ -45,7 +45,11 @@ pub(super) struct Globs {
 
 impl Globs {
     pub fn new(key: &'static str, patterns: &[String]) -> Result<Self, PatternError> {
-        let error = |pattern: &str, problem: String| PatternError { key, pattern: pattern.to_owned(), problem };
+        let error = |pattern: &str, problem: String| PatternError {
+            key,
+            pattern: pattern.to_owned(),
+            problem,
+        };
         let (mut absolute, mut anywhere) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for pattern in patterns {
             let text = pattern.trim_start_matches("./").trim_end_matches('/');
@@ -60,9 +64,14 @@ impl Globs {
             let glob = GlobBuilder::new(&text).literal_separator(true).build();
             set.add(glob.map_err(|cause| error(pattern, cause.kind().to_string()))?);
         }
-        let build =
-            |set: GlobSetBuilder| set.build().map_err(|cause| error(&patterns.join(", "), cause.kind().to_string()));
-        Ok(Self { absolute: build(absolute)?, anywhere: build(anywhere)? })
+        let build = |set: GlobSetBuilder| {
+            set.build()
+                .map_err(|cause| error(&patterns.join(", "), cause.kind().to_string()))
+        };
+        Ok(Self {
+            absolute: build(absolute)?,
+            anywhere: build(anywhere)?,
+        })
     }
 
     /// Whether a pattern matches the folded `path`, of which `judged` is the end that counts.

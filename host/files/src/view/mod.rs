@@ -13,7 +13,9 @@ use crate::gate::{Gate, Sight};
 use crate::overlay::Overlay;
 use crate::record::Recorder;
 use crate::walk::{Destination, MAX_PATH, walk};
-use crate::{Access, Entry, Error, File, Kind, Metadata, Quota, Reason, Record, Refusal, Rules, Survey};
+use crate::{
+    Access, Entry, Error, File, Kind, Metadata, Quota, Reason, Record, Refusal, Rules, Survey,
+};
 
 /// How to open a path.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,7 +68,11 @@ impl View {
     /// Makes a view, with no system call and no allocation.
     pub fn new(rules: Arc<Rules>, access: Access, quota: Quota) -> Self {
         let overlay = Overlay::new(quota, !access.write.is_empty());
-        Self { gate: Gate::new(rules, access), overlay, recorder: Recorder::default() }
+        Self {
+            gate: Gate::new(rules, access),
+            overlay,
+            recorder: Recorder::default(),
+        }
     }
 
     /// What a native program may do in this call's place: read the real paths in `readable` as well, and
@@ -125,14 +131,20 @@ impl View {
     /// Lists an opened directory, sorted by name. Entries that are out of reach, and names that
     /// are not UTF-8, are left out silently.
     pub fn read_dir(&mut self, dir: &Path) -> Result<Vec<Entry>, Error> {
-        let request = Request { base: Path::new("/"), path: dir, write: false };
+        let request = Request {
+            base: Path::new("/"),
+            path: dir,
+            write: false,
+        };
         let (destination, sight) = self.look_up(request, true)?;
         if let Sight::Bare(reason) = sight {
             return Err(self.refuse(request, destination, reason));
         }
         destination.found?;
         let mut entries = self.overlay.list(&destination.path)?;
-        entries.retain(|entry| self.gate.sight(&destination.path.join(&entry.name)) == Ok(Sight::Full));
+        entries.retain(|entry| {
+            self.gate.sight(&destination.path.join(&entry.name)) == Ok(Sight::Full)
+        });
         entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         self.recorder.read(&destination.path);
         Ok(entries)
@@ -164,7 +176,8 @@ impl View {
             }
             destination.found = Ok(Metadata::bare_directory(&destination.path));
         }
-        self.overlay.observe(&destination.path, destination.found.err());
+        self.overlay
+            .observe(&destination.path, destination.found.err());
         Ok((destination, sight))
     }
 
@@ -173,7 +186,13 @@ impl View {
         match text.len() {
             0 => Err(Errno::NOENT.into()),
             MAX_PATH.. => Err(Errno::NAMETOOLONG.into()),
-            _ => Ok(walk(&self.gate, &mut self.overlay, request.base, text, follow)),
+            _ => Ok(walk(
+                &self.gate,
+                &mut self.overlay,
+                request.base,
+                text,
+                follow,
+            )),
         }
     }
 
@@ -183,7 +202,12 @@ impl View {
         } else {
             destination.path.clone()
         };
-        self.recorder.refused(Refusal { path, resolved: destination.path, write: request.write, reason });
+        self.recorder.refused(Refusal {
+            path,
+            resolved: destination.path,
+            write: request.write,
+            reason,
+        });
         Error::Refused
     }
 }
@@ -198,10 +222,17 @@ struct Request<'a> {
 
 impl<'a> Request<'a> {
     fn read(base: &'a Path, path: &'a str) -> Self {
-        Self { base, path: Path::new(path), write: false }
+        Self {
+            base,
+            path: Path::new(path),
+            write: false,
+        }
     }
 
     fn write(base: &'a Path, path: &'a str) -> Self {
-        Self { write: true, ..Self::read(base, path) }
+        Self {
+            write: true,
+            ..Self::read(base, path)
+        }
     }
 }

@@ -15,12 +15,22 @@ impl View {
         let request = Request::write(base, without_slashes(path));
         let destination = self.resolve(request, false)?;
         // Making each parent in turn is how programs make a path, and is no attempt to write to it.
-        match (self.gate.sight(&destination.path), destination.found.map(|found| found.kind)) {
-            (Ok(Sight::Full), Ok(_)) | (Ok(_), Ok(Kind::Directory)) => return Err(Errno::EXIST.into()),
+        match (
+            self.gate.sight(&destination.path),
+            destination.found.map(|found| found.kind),
+        ) {
+            (Ok(Sight::Full), Ok(_)) | (Ok(_), Ok(Kind::Directory)) => {
+                return Err(Errno::EXIST.into());
+            }
             _ => {}
         }
-        let on_the_way = destination.found == Err(Errno::NOENT) && self.gate.leads_to_write(&destination.path);
-        let destination = if on_the_way { destination } else { self.admit(request, destination)? };
+        let on_the_way =
+            destination.found == Err(Errno::NOENT) && self.gate.leads_to_write(&destination.path);
+        let destination = if on_the_way {
+            destination
+        } else {
+            self.admit(request, destination)?
+        };
         if !destination.vacant {
             destination.found?;
         }
@@ -43,7 +53,8 @@ impl View {
 
     /// Removes a file or a link. Handles that are open to it go on working.
     pub fn remove_file(&mut self, base: &Path, path: &str) -> Result<(), Error> {
-        let destination = self.look_up_to_write(Request::write(base, without_slashes(path)), false)?;
+        let destination =
+            self.look_up_to_write(Request::write(base, without_slashes(path)), false)?;
         match destination.found?.kind {
             Kind::Directory => Err(Errno::ISDIR.into()),
             _ if path.ends_with('/') => Err(Errno::NOTDIR.into()),
@@ -54,7 +65,13 @@ impl View {
     /// Moves a regular file, replacing a file or a link. Moving a directory or a link is `EXDEV`.
     ///
     /// A file keeps its mode. One that the call created takes the mode of the file it replaces.
-    pub fn rename(&mut self, base: &Path, path: &str, to_base: &Path, to_path: &str) -> Result<(), Error> {
+    pub fn rename(
+        &mut self,
+        base: &Path,
+        path: &str,
+        to_base: &Path,
+        to_path: &str,
+    ) -> Result<(), Error> {
         // Both ends are judged first, so that one question can ask for both.
         let from = self.look_up_to_write(Request::write(base, without_slashes(path)), false);
         let to = self.look_up_to_write(Request::write(to_base, without_slashes(to_path)), false);
@@ -67,17 +84,33 @@ impl View {
         let errno = match to.found {
             _ if source.kind != Kind::File => Errno::XDEV,
             _ if path.ends_with('/') || to_path.ends_with('/') => Errno::NOTDIR,
-            _ if from.path.parent().is_some_and(|parent| parent.starts_with(&to.path)) => Errno::NOTEMPTY,
+            _ if from
+                .path
+                .parent()
+                .is_some_and(|parent| parent.starts_with(&to.path)) =>
+            {
+                Errno::NOTEMPTY
+            }
             Ok(target) if target.kind == Kind::Directory => Errno::ISDIR,
             // POSIX leaves two names of one file as they are.
-            Ok(target) if from.path == to.path || (on_disk && target.identity == source.identity) => return Ok(()),
+            Ok(target)
+                if from.path == to.path || (on_disk && target.identity == source.identity) =>
+            {
+                return Ok(());
+            }
             _ => return Ok(self.overlay.rename(&from.path, &to.path)?),
         };
         Err(errno.into())
     }
 
     /// Checks that the path exists and may be written, then does as [`File::set_times`].
-    pub fn touch(&mut self, base: &Path, path: &str, follow: bool, times: Times) -> Result<(), Error> {
+    pub fn touch(
+        &mut self,
+        base: &Path,
+        path: &str,
+        follow: bool,
+        times: Times,
+    ) -> Result<(), Error> {
         let destination = self.look_up_to_write(Request::write(base, path), follow)?;
         if destination.found?.kind == Kind::File
             && self.overlay.is_staged(&destination.path)
@@ -111,8 +144,20 @@ impl View {
         self.overlay.seal()
     }
 
-    pub(super) fn open_to_write(&mut self, base: &Path, path: &str, options: OpenOptions) -> Result<File, Error> {
-        let OpenOptions { follow, directory, write, create, exclusive, truncate } = options;
+    pub(super) fn open_to_write(
+        &mut self,
+        base: &Path,
+        path: &str,
+        options: OpenOptions,
+    ) -> Result<File, Error> {
+        let OpenOptions {
+            follow,
+            directory,
+            write,
+            create,
+            exclusive,
+            truncate,
+        } = options;
         if create && directory {
             return Err(Errno::INVAL.into());
         }
@@ -148,10 +193,14 @@ impl View {
         if let Err(reason) = self.gate.check_write(&destination.path) {
             return Err(self.refuse(request, destination, reason));
         }
-        if destination.found.is_ok_and(|found| found.kind == Kind::Other) {
+        if destination
+            .found
+            .is_ok_and(|found| found.kind == Kind::Other)
+        {
             return Err(self.refuse(request, destination, Reason::Special));
         }
-        self.overlay.observe(&destination.path, destination.found.err());
+        self.overlay
+            .observe(&destination.path, destination.found.err());
         Ok(destination)
     }
 }

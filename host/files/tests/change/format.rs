@@ -20,7 +20,10 @@ fn a_set_survives_storage() {
 #[test]
 fn the_layout_is_the_documented_one() {
     let set = set_under(Path::new("/"), &[("a", Content::Absent, file("hi"))]);
-    assert_eq!(set.to_bytes(), b"\x01\x01\x02/a\x00\x02\xa4\x03\x02hi\x00\x00\x00");
+    assert_eq!(
+        set.to_bytes(),
+        b"\x01\x01\x02/a\x00\x02\xa4\x03\x02hi\x00\x00\x00"
+    );
 }
 
 #[test]
@@ -38,7 +41,13 @@ fn damage_is_an_error() {
         b"\x01\x01\x02/a\x00\x09",
         b"\x01\x02\x02/a\x00\x01\x00\x02/a\x00\x01\x00",
     ];
-    for bytes in damaged.into_iter().chain((0..whole.len()).map(|length| &whole[..length])) {
-        assert!(matches!(ChangeSet::from_bytes(bytes), Err(FormatError::Damaged(_))), "{bytes:?}");
+    for bytes in damaged
+        .into_iter()
+        .chain((0..whole.len()).map(|length| &whole[..length]))
+    {
+        assert!(
+            matches!(ChangeSet::from_bytes(bytes), Err(FormatError::Damaged(_))),
+            "{bytes:?}"
+        );
     }
 }

@@ -12,18 +12,27 @@ pub type Snapshot = BTreeMap<PathBuf, Content>;
 pub const DIRECTORY: Content = Content::Directory { mode: 0o755 };
 
 pub fn file(bytes: impl AsRef<[u8]>) -> Content {
-    Content::File { mode: 0o644, bytes: bytes.as_ref().to_vec() }
+    Content::File {
+        mode: 0o644,
+        bytes: bytes.as_ref().to_vec(),
+    }
 }
 
 pub fn link(target: &str) -> Content {
-    Content::Link { target: target.into() }
+    Content::Link {
+        target: target.into(),
+    }
 }
 
 /// A path under the root, its `before` and its `after`.
 pub type Row<'a> = (&'a str, Content, Content);
 
 pub fn set_under(root: &Path, rows: &[Row]) -> ChangeSet {
-    let change = |(path, before, after): Row| Change { path: root.join(path), before, after };
+    let change = |(path, before, after): Row| Change {
+        path: root.join(path),
+        before,
+        after,
+    };
     ChangeSet::new(rows.iter().cloned().map(change).collect())
 }
 
@@ -38,12 +47,23 @@ pub fn every_kind() -> Vec<Row<'static>> {
         ("dir-to-file/sub/a", file("a"), Absent),
         ("edited", file("one\r\n"), file("two\r\n")),
         ("file-to-dir", file("flat"), DIRECTORY),
-        ("file-to-dir/sub", Absent, Content::Directory { mode: 0o700 }),
+        (
+            "file-to-dir/sub",
+            Absent,
+            Content::Directory { mode: 0o700 },
+        ),
         ("file-to-dir/sub/b", Absent, file("b")),
         ("gone", Content::Directory { mode: 0o750 }, Absent),
         ("gone/link", link("../kept"), Absent),
         ("kept", DIRECTORY, DIRECTORY),
-        ("kept/script", file("x"), Content::File { mode: 0o755, bytes: b"x".to_vec() }),
+        (
+            "kept/script",
+            file("x"),
+            Content::File {
+                mode: 0o755,
+                bytes: b"x".to_vec(),
+            },
+        ),
         ("link-to-dir", link("kept"), DIRECTORY),
         ("link-to-dir/script", Absent, file("not through the link")),
         ("private", DIRECTORY, Content::Directory { mode: 0o700 }),
@@ -72,7 +92,13 @@ impl Tree {
         before.retain(|_, content| *content != Content::Absent);
         after.retain(|_, content| *content != Content::Absent);
         before.iter().for_each(|(path, content)| put(path, content));
-        Self { _guard: guard, set: set_under(&root, rows), root, before, after }
+        Self {
+            _guard: guard,
+            set: set_under(&root, rows),
+            root,
+            before,
+            after,
+        }
     }
 
     pub fn put(&self, path: &str, content: &Content) {
@@ -83,16 +109,24 @@ impl Tree {
     pub fn now(&self) -> Snapshot {
         let (mut snapshot, mut pending) = (Snapshot::new(), BTreeSet::from([self.root.clone()]));
         while let Some(directory) = pending.pop_first() {
-            for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+            for path in fs::read_dir(directory)
+                .unwrap()
+                .map(|entry| entry.unwrap().path())
+            {
                 let metadata = path.symlink_metadata().unwrap();
                 let mode = metadata.permissions().mode() & 0o7777;
                 let content = if metadata.is_dir() {
                     pending.insert(path.clone());
                     Content::Directory { mode }
                 } else if metadata.is_symlink() {
-                    Content::Link { target: path.read_link().unwrap() }
+                    Content::Link {
+                        target: path.read_link().unwrap(),
+                    }
                 } else {
-                    Content::File { mode, bytes: fs::read(&path).unwrap() }
+                    Content::File {
+                        mode,
+                        bytes: fs::read(&path).unwrap(),
+                    }
                 };
                 snapshot.insert(path, content);
             }

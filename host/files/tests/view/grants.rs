@@ -37,10 +37,16 @@ fn outside_is_refused_whether_or_not_it_exists() {
     ] {
         assert_eq!(tree.refusal(tree.view(&["ws"]), path), Reason::NotGranted);
         let mut view = tree.view(&["ws"]);
-        assert!(matches!(view.metadata(&tree.root, path, true), Err(Error::Refused)), "{path}");
+        assert!(
+            matches!(view.metadata(&tree.root, path, true), Err(Error::Refused)),
+            "{path}"
+        );
     }
     let mut view = tree.view(&["ws"]);
-    assert!(matches!(view.read_link(&tree.root, "out/loop"), Err(Error::Refused)));
+    assert!(matches!(
+        view.read_link(&tree.root, "out/loop"),
+        Err(Error::Refused)
+    ));
     assert_eq!(tree.read(&mut view, "ws/../ws/f").unwrap(), "ws/f");
 }
 
@@ -49,8 +55,12 @@ fn a_link_that_leads_out_is_recorded_by_both_names() {
     let tree = Tree::new(&["out/f", "ws/link -> ../out/f"]);
     let mut view = tree.view(&["ws"]);
     tree.read(&mut view, "ws/./link").unwrap_err();
-    let expected =
-        Refusal { path: tree.path("ws/link"), resolved: tree.path("out/f"), write: false, reason: Reason::NotGranted };
+    let expected = Refusal {
+        path: tree.path("ws/link"),
+        resolved: tree.path("out/f"),
+        write: false,
+        reason: Reason::NotGranted,
+    };
     assert_eq!(view.record().refused, [expected]);
 }
 
@@ -69,14 +79,22 @@ fn the_way_to_a_grant_is_bare() {
     for path in ["/", ".", "ws", "docs"] {
         let metadata = view.metadata(&tree.root, path, true).unwrap();
         assert_eq!((metadata.kind, metadata.modified), (Kind::Directory, None));
-        let Ok(Opened::Directory(dir)) = view.open(&tree.root, path, FOLLOW) else { panic!("{path}") };
+        let Ok(Opened::Directory(dir)) = view.open(&tree.root, path, FOLLOW) else {
+            panic!("{path}")
+        };
         assert!(matches!(view.read_dir(&dir), Err(Error::Refused)));
     }
     assert_eq!(view.record().refused_count, 4);
     assert_eq!(tree.read(&mut view, "docs/a").unwrap(), "docs/a");
     let missing = tree.read(&mut view, "gone/a").unwrap_err();
-    assert_eq!(errno(missing), Some(rustix::io::Errno::NOENT.raw_os_error()));
-    assert_eq!(tree.refusal(tree.view(&["docs/a"]), "docs/b"), Reason::NotGranted);
+    assert_eq!(
+        errno(missing),
+        Some(rustix::io::Errno::NOENT.raw_os_error())
+    );
+    assert_eq!(
+        tree.refusal(tree.view(&["docs/a"]), "docs/b"),
+        Reason::NotGranted
+    );
 }
 
 #[test]
@@ -92,9 +110,19 @@ fn entering_the_workspace_needs_no_disk_and_leaves_no_record() {
 #[test]
 fn deny_beats_allow() {
     let tree = Tree::new(&["ws/f", "ws/no/f", "ws/no/back -> ../f", "ws/link -> no/f"]);
-    let access = Access { deny_read: vec![tree.path("ws/no")], ..tree.reading(&["ws", "ws/no/f"]) };
+    let access = Access {
+        deny_read: vec![tree.path("ws/no")],
+        ..tree.reading(&["ws", "ws/no/f"])
+    };
     let view = || tree.view_with(&Patterns::default(), "ws", access.clone());
-    for path in ["ws/no", "ws/no/f", "ws/NO/f", "ws/no/back", "ws/link", "ws/no/../f"] {
+    for path in [
+        "ws/no",
+        "ws/no/f",
+        "ws/NO/f",
+        "ws/no/back",
+        "ws/link",
+        "ws/no/../f",
+    ] {
         assert_eq!(tree.refusal(view(), path), Reason::Denied);
     }
     assert_eq!(tree.list(&mut view(), "ws"), ["f", "link"]);
@@ -103,8 +131,16 @@ fn deny_beats_allow() {
 #[test]
 fn writes_are_refused_with_their_reason_and_change_nothing() {
     let tree = Tree::new(&["ws/f", "ws/link -> ../out"]);
-    let patterns = Patterns { protect: vec!["*.lock".into()], unprotect: vec![".idea".into()], ..Patterns::default() };
-    let access = Access { write: vec![tree.path("ws")], deny_write: vec![tree.path("ws/no")], ..Access::default() };
+    let patterns = Patterns {
+        protect: vec!["*.lock".into()],
+        unprotect: vec![".idea".into()],
+        ..Patterns::default()
+    };
+    let access = Access {
+        write: vec![tree.path("ws")],
+        deny_write: vec![tree.path("ws/no")],
+        ..Access::default()
+    };
     let mut view = tree.view_with(&patterns, "ws", access);
     for (path, reason) in [
         ("f", Reason::Special),
@@ -116,7 +152,10 @@ fn writes_are_refused_with_their_reason_and_change_nothing() {
         (".vscode/tasks.json", Reason::Unwritable),
         ("a.lock", Reason::Unwritable),
     ] {
-        assert!(matches!(view.refuse_write(&tree.path("ws"), path), Error::Refused));
+        assert!(matches!(
+            view.refuse_write(&tree.path("ws"), path),
+            Error::Refused
+        ));
         let refusal = view.record().refused.last().unwrap();
         assert_eq!((refusal.write, refusal.reason), (true, reason), "{path}");
     }
@@ -126,7 +165,9 @@ fn writes_are_refused_with_their_reason_and_change_nothing() {
 #[test]
 fn special_files_are_refused() {
     let tree = Tree::new(&[]);
-    let made = std::process::Command::new("mkfifo").arg(tree.path("ws/fifo")).status();
+    let made = std::process::Command::new("mkfifo")
+        .arg(tree.path("ws/fifo"))
+        .status();
     assert!(made.unwrap().success());
     let _socket = std::os::unix::net::UnixListener::bind(tree.path("ws/socket")).unwrap();
     for path in ["ws/fifo", "ws/socket"] {
@@ -139,7 +180,10 @@ fn system_directories_are_out_of_reach_under_any_grant() {
     let tree = Tree::new(&[]);
     for name in ["proc", "sys", "dev"] {
         let mut view = tree.view(&["/"]);
-        assert!(matches!(view.metadata(Path::new("/"), name, true), Err(Error::Refused)));
+        assert!(matches!(
+            view.metadata(Path::new("/"), name, true),
+            Err(Error::Refused)
+        ));
         assert_eq!(view.record().refused[0].reason, Reason::Special);
         assert!(!tree.list(&mut view, "/").contains(&name.to_owned()));
     }
@@ -147,7 +191,13 @@ fn system_directories_are_out_of_reach_under_any_grant() {
 
 #[test]
 fn links_swapped_in_during_a_call_lead_nowhere() {
-    let tree = Tree::new(&["ws/d/f", "out/f", "ws/d.link -> ../out", "ws/f", "ws/f.link -> ../out/f"]);
+    let tree = Tree::new(&[
+        "ws/d/f",
+        "out/f",
+        "ws/d.link -> ../out",
+        "ws/f",
+        "ws/f.link -> ../out/f",
+    ]);
     let done = AtomicBool::new(false);
     let rename = |from: &str, to: &str| fs::rename(tree.path(from), tree.path(to)).unwrap();
     let texts: Vec<_> = std::thread::scope(|scope| {
@@ -161,7 +211,9 @@ fn links_swapped_in_during_a_call_lead_nowhere() {
             }
         });
         let paths = ["ws/d/f", "ws/f"].into_iter().cycle().take(5_000);
-        let texts = paths.filter_map(|path| tree.read(&mut tree.view(&["ws"]), path).ok()).collect();
+        let texts = paths
+            .filter_map(|path| tree.read(&mut tree.view(&["ws"]), path).ok())
+            .collect();
         done.store(true, Ordering::Relaxed);
         texts
     });
@@ -171,7 +223,13 @@ fn links_swapped_in_during_a_call_lead_nowhere() {
 
 #[test]
 fn real_paths_resolve_links_but_not_out_of_the_workspace() {
-    let tree = Tree::new(&["ws/d/f", "out/f", "ws/in -> d", "ws/out -> ../out", "alias -> out"]);
+    let tree = Tree::new(&[
+        "ws/d/f",
+        "out/f",
+        "ws/in -> d",
+        "ws/out -> ../out",
+        "alias -> out",
+    ]);
     let real = |path| real_path(&tree.path(path), Some(&tree.path("ws")));
     for (path, expected) in [
         ("ws/in/f", "ws/d/f"),
@@ -182,5 +240,8 @@ fn real_paths_resolve_links_but_not_out_of_the_workspace() {
     ] {
         assert_eq!(real(path), tree.path(expected));
     }
-    assert_eq!(tree.refusal(tree.view(&["ws/out/f"]), "ws/out/f"), Reason::NotGranted);
+    assert_eq!(
+        tree.refusal(tree.view(&["ws/out/f"]), "ws/out/f"),
+        Reason::NotGranted
+    );
 }

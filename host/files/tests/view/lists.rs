@@ -6,7 +6,11 @@ use crate::Tree;
 
 fn patterns(hide: &[&str], show: &[&str]) -> Patterns {
     let owned = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect();
-    Patterns { hide: owned(hide), show: owned(show), ..Patterns::default() }
+    Patterns {
+        hide: owned(hide),
+        show: owned(show),
+        ..Patterns::default()
+    }
 }
 
 #[test]
@@ -37,7 +41,10 @@ fn secrets_are_hidden_however_they_are_reached() {
         "a/tls.key",
         ".docker/config.json",
     ] {
-        assert_eq!(tree.refusal(tree.view(&["ws"]), &format!("ws/{path}")), Reason::Hidden);
+        assert_eq!(
+            tree.refusal(tree.view(&["ws"]), &format!("ws/{path}")),
+            Reason::Hidden
+        );
     }
     let mut view = tree.view(&["ws"]);
     assert_eq!(tree.list(&mut view, "ws"), ["alias", "f", "repo"]);
@@ -67,7 +74,11 @@ fn ordinary_files_are_not_hidden() {
 #[test]
 fn a_grant_does_not_unhide() {
     let tree = Tree::new(&["ws/.env", ".ssh/config"]);
-    for (grant, path) in [("ws/.env", "ws/.env"), (".ssh", ".ssh/config"), (".ssh/config", ".ssh")] {
+    for (grant, path) in [
+        ("ws/.env", "ws/.env"),
+        (".ssh", ".ssh/config"),
+        (".ssh/config", ".ssh"),
+    ] {
         assert_eq!(tree.refusal(tree.view(&[grant]), path), Reason::Hidden);
     }
 }
@@ -75,23 +86,51 @@ fn a_grant_does_not_unhide() {
 #[test]
 fn a_workspace_under_a_hidden_name_is_judged_by_what_is_below_it() {
     let tree = Tree::new(&[".aws/credentials", ".aws/proj/f", ".aws/proj/.env"]);
-    let view = || tree.view_with(&patterns(&[".aws/**"], &[]), ".aws/proj", tree.reading(&[""]));
-    assert_eq!(tree.read(&mut view(), ".aws/proj/f").unwrap(), ".aws/proj/f");
+    let view = || {
+        tree.view_with(
+            &patterns(&[".aws/**"], &[]),
+            ".aws/proj",
+            tree.reading(&[""]),
+        )
+    };
+    assert_eq!(
+        tree.read(&mut view(), ".aws/proj/f").unwrap(),
+        ".aws/proj/f"
+    );
     assert_eq!(tree.list(&mut view(), ".aws/proj"), ["f"]);
     assert!(view().read_dir(&tree.path(".aws")).is_err());
-    for path in [".aws/credentials", ".aws/proj/../credentials", ".aws/proj/.env"] {
+    for path in [
+        ".aws/credentials",
+        ".aws/proj/../credentials",
+        ".aws/proj/.env",
+    ] {
         assert_eq!(tree.refusal(view(), path), Reason::Hidden);
     }
 }
 
 #[test]
 fn config_adds_and_exempts() {
-    let shown = ["ws/.env.test", "ws/secrets/README", "ws/a/top", "ws/logs/a/b.log"];
+    let shown = [
+        "ws/.env.test",
+        "ws/secrets/README",
+        "ws/a/top",
+        "ws/logs/a/b.log",
+    ];
     let tree = Tree::new(&shown);
     let top = format!("{}/ws/top", tree.root.display());
-    let patterns = patterns(&["secrets/**", "Caf\u{e9}", "tmp/", "logs/*.log", &top], &[".env.test", "secrets/README"]);
+    let patterns = patterns(
+        &["secrets/**", "Caf\u{e9}", "tmp/", "logs/*.log", &top],
+        &[".env.test", "secrets/README"],
+    );
     let view = || tree.view_with(&patterns, "ws", tree.reading(&["ws"]));
-    for path in ["ws/secrets/a", "ws/a/secrets/b/c", "ws/CAFE\u{301}/x", "ws/tmp/x", "ws/logs/b.log", "ws/top"] {
+    for path in [
+        "ws/secrets/a",
+        "ws/a/secrets/b/c",
+        "ws/CAFE\u{301}/x",
+        "ws/tmp/x",
+        "ws/logs/b.log",
+        "ws/top",
+    ] {
         assert_eq!(tree.refusal(view(), path), Reason::Hidden);
     }
     for path in shown {
@@ -102,8 +141,19 @@ fn config_adds_and_exempts() {
 #[test]
 fn own_files_have_no_exemption() {
     let tree = Tree::new(&["ws/f", "ws/own/config.toml", "ws/link -> own"]);
-    let view = || tree.view_with(&patterns(&[], &["**"]), "ws", tree.reading(&["ws", "ws/own"]));
-    for path in ["ws/own/config.toml", "ws/OWN/x", "ws/link/config.toml", "ws/own/../f"] {
+    let view = || {
+        tree.view_with(
+            &patterns(&[], &["**"]),
+            "ws",
+            tree.reading(&["ws", "ws/own"]),
+        )
+    };
+    for path in [
+        "ws/own/config.toml",
+        "ws/OWN/x",
+        "ws/link/config.toml",
+        "ws/own/../f",
+    ] {
         assert_eq!(tree.refusal(view(), path), Reason::Own);
     }
     assert_eq!(tree.list(&mut view(), "ws"), ["f", "link"]);
@@ -113,6 +163,10 @@ fn own_files_have_no_exemption() {
 fn a_pattern_that_cannot_work_is_an_error() {
     for pattern in ["[a", "", "!a", "~/notes", "../a"] {
         let error = Rules::new(&patterns(&[pattern], &[]), None, Vec::new()).unwrap_err();
-        assert!(error.to_string().contains(&format!("{pattern:?} in `hide`")));
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("{pattern:?} in `hide`"))
+        );
     }
 }

@@ -14,10 +14,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use toolpen_files::{Access, Error, Meter, OpenOptions, Opened, Patterns, Quota, Reason, Rules, View};
+use toolpen_files::{
+    Access, Error, Meter, OpenOptions, Opened, Patterns, Quota, Reason, Rules, View,
+};
 
-const FOLLOW: OpenOptions =
-    OpenOptions { follow: true, directory: false, write: false, create: false, exclusive: false, truncate: false };
+const FOLLOW: OpenOptions = OpenOptions {
+    follow: true,
+    directory: false,
+    write: false,
+    create: false,
+    exclusive: false,
+    truncate: false,
+};
 
 /// A temporary tree with the workspace at `ws` and Toolpen's own files at `ws/own`.
 struct Tree {
@@ -29,7 +37,10 @@ impl Tree {
     /// Each entry is a file that holds its own path, or `link -> target`.
     fn new(entries: &[&str]) -> Self {
         let guard = tempfile::tempdir().unwrap();
-        let tree = Self { root: guard.path().canonicalize().unwrap(), _guard: guard };
+        let tree = Self {
+            root: guard.path().canonicalize().unwrap(),
+            _guard: guard,
+        };
         fs::create_dir(tree.path("ws")).unwrap();
         entries.iter().for_each(|entry| tree.add(entry));
         tree
@@ -50,7 +61,10 @@ impl Tree {
     }
 
     fn reading(&self, paths: &[&str]) -> Access {
-        Access { read: paths.iter().map(|path| self.path(path)).collect(), ..Access::default() }
+        Access {
+            read: paths.iter().map(|path| self.path(path)).collect(),
+            ..Access::default()
+        }
     }
 
     fn view(&self, paths: &[&str]) -> View {
@@ -58,8 +72,16 @@ impl Tree {
     }
 
     fn view_with(&self, patterns: &Patterns, workspace: &str, access: Access) -> View {
-        let rules = Rules::new(patterns, Some(&self.path(workspace)), vec![self.path("ws/own")]);
-        View::new(Arc::new(rules.unwrap()), access, Budget::of(usize::MAX).quota(1 << 20, 1000))
+        let rules = Rules::new(
+            patterns,
+            Some(&self.path(workspace)),
+            vec![self.path("ws/own")],
+        );
+        View::new(
+            Arc::new(rules.unwrap()),
+            access,
+            Budget::of(usize::MAX).quota(1 << 20, 1000),
+        )
     }
 
     /// Reads a file as guests do, by its whole path from `/`.
@@ -94,13 +116,19 @@ impl Budget {
     }
 
     fn quota(self: &Arc<Self>, bytes: u64, files: usize) -> Quota {
-        Quota { bytes, files, meter: self.clone() }
+        Quota {
+            bytes,
+            files,
+            meter: self.clone(),
+        }
     }
 }
 
 impl Meter for Budget {
     fn take(&self, bytes: usize) -> bool {
-        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes)).is_ok()
+        self.0
+            .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes))
+            .is_ok()
     }
 
     fn give_back(&self, bytes: usize) {

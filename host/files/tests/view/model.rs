@@ -12,7 +12,16 @@ use super::*;
 
 const SEEDS: u64 = 100;
 const STEPS: usize = 250;
-const ENTRIES: [&str; 8] = ["a", "b", "d/a", "d/d/b", "e/a", "l -> a", "d/l -> ../e", "e/l -> b"];
+const ENTRIES: [&str; 8] = [
+    "a",
+    "b",
+    "d/a",
+    "d/d/b",
+    "e/a",
+    "l -> a",
+    "d/l -> ../e",
+    "e/l -> b",
+];
 const MODES: [(&str, u32); 4] = [("a", 0o755), ("d/a", 0o600), ("e/a", 0o640), ("e", 0o700)];
 
 #[test]
@@ -27,19 +36,41 @@ fn the_overlay_acts_as_a_real_directory_and_undo_restores_it() {
                     fs::write(tree.path(side).join(entry), entry).unwrap();
                 }
             }
-            MODES.iter().for_each(|&(path, mode)| chmod(&tree.path(side).join(path), mode));
+            MODES
+                .iter()
+                .for_each(|&(path, mode)| chmod(&tree.path(side).join(path), mode));
         }
         let ws = tree.path("ws");
         let first = snapshot(&ws);
-        let view = tree.view_with(&Patterns::default(), "ws", Access { write: vec![ws.clone()], ..Access::default() });
-        let real = Real { root: tree.path("real"), first: first.clone(), created: BTreeSet::new() };
-        let mut run = Run { random: seed, view, ws: ws.clone(), real, open: Vec::new() };
+        let view = tree.view_with(
+            &Patterns::default(),
+            "ws",
+            Access {
+                write: vec![ws.clone()],
+                ..Access::default()
+            },
+        );
+        let real = Real {
+            root: tree.path("real"),
+            first: first.clone(),
+            created: BTreeSet::new(),
+        };
+        let mut run = Run {
+            random: seed,
+            view,
+            ws: ws.clone(),
+            real,
+            open: Vec::new(),
+        };
         (0..STEPS).for_each(|step| run.step(&format!("seed {seed}, step {step}")));
 
         let (changes, _) = run.view.seal().unwrap();
         changed += changes.changes().len();
         assert_eq!(snapshot(&ws), first, "seed {seed}");
-        for (changes, expected) in [(changes.clone(), snapshot(&run.real.root)), (changes.inverse(), first)] {
+        for (changes, expected) in [
+            (changes.clone(), snapshot(&run.real.root)),
+            (changes.inverse(), first),
+        ] {
             changes.check().unwrap();
             changes.apply("test").unwrap();
             assert_eq!(snapshot(&ws), expected, "seed {seed}");
@@ -58,14 +89,25 @@ struct Run {
 
 impl Run {
     fn below(&mut self, bound: usize) -> usize {
-        self.random = self.random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        self.random = self
+            .random
+            .wrapping_mul(6364136223846793005)
+            .wrapping_add(1442695040888963407);
         (self.random >> 33) as usize % bound
     }
 
     fn path(&mut self) -> String {
-        let parents = ["", "", "", "", "", "d/", "d/", "e/", "e/", "d/d/", "d/l/", "a/", "n/", "d/../", "./"];
-        let names = ["a", "a", "a", "b", "b", "d", "e", "l", "n", "n/", "a/", "l/"];
-        format!("{}{}", parents[self.below(parents.len())], names[self.below(names.len())])
+        let parents = [
+            "", "", "", "", "", "d/", "d/", "e/", "e/", "d/d/", "d/l/", "a/", "n/", "d/../", "./",
+        ];
+        let names = [
+            "a", "a", "a", "b", "b", "d", "e", "l", "n", "n/", "a/", "l/",
+        ];
+        format!(
+            "{}{}",
+            parents[self.below(parents.len())],
+            names[self.below(names.len())]
+        )
     }
 
     fn step(&mut self, label: &str) {
@@ -73,15 +115,34 @@ impl Run {
         let label = &format!("{label}: operation {operation}, {path}, {to}");
         let (view, ws, real) = (&mut self.view, &self.ws, self.real.root.join(&path));
         match operation {
-            0 => same(view.create_dir(ws, &path), self.real.create_dir(&real), label),
+            0 => same(
+                view.create_dir(ws, &path),
+                self.real.create_dir(&real),
+                label,
+            ),
             1 => same(view.remove_dir(ws, &path), fs::remove_dir(&real), label),
             2 => same(view.remove_file(ws, &path), fs::remove_file(&real), label),
-            3 | 4 => same(view.rename(ws, &path, ws, &to), self.real.rename(&real, &self.real.root.join(&to)), label),
+            3 | 4 => same(
+                view.rename(ws, &path, ws, &to),
+                self.real.rename(&real, &self.real.root.join(&to)),
+                label,
+            ),
             5 => {
-                let staged = view.metadata(ws, &path, true).map(|it| (it.kind == Kind::File).then_some(it.len));
-                same(staged, fs::metadata(&real).map(|it| it.is_file().then_some(it.len())), label);
-                let staged = view.read_dir(&ws.join(&path)).map(|all| all.into_iter().map(|it| it.name).collect());
-                let names = |all: fs::ReadDir| all.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+                let staged = view
+                    .metadata(ws, &path, true)
+                    .map(|it| (it.kind == Kind::File).then_some(it.len));
+                same(
+                    staged,
+                    fs::metadata(&real).map(|it| it.is_file().then_some(it.len())),
+                    label,
+                );
+                let staged = view
+                    .read_dir(&ws.join(&path))
+                    .map(|all| all.into_iter().map(|it| it.name).collect());
+                let names = |all: fs::ReadDir| {
+                    all.map(|it| it.unwrap().file_name().into_string().unwrap())
+                        .collect()
+                };
                 same::<BTreeSet<_>>(staged, fs::read_dir(&real).map(names), label);
             }
             6..9 => self.open(&path, label),
@@ -89,20 +150,33 @@ impl Run {
         }
         for (staged, real) in &self.open {
             let mut buffer = [0; 512];
-            let theirs = real.read_at(&mut buffer, 0).map(|length| buffer[..length].to_vec());
+            let theirs = real
+                .read_at(&mut buffer, 0)
+                .map(|length| buffer[..length].to_vec());
             same(staged.read(buffer.len(), 0), theirs, label);
         }
     }
 
     fn open(&mut self, path: &str, label: &str) {
-        let [follow, write, create, exclusive, truncate] = [4, 3, 2, 1, 1].map(|odds| self.below(5) < odds);
-        let options = OpenOptions { follow, directory: false, write, create, exclusive, truncate };
+        let [follow, write, create, exclusive, truncate] =
+            [4, 3, 2, 1, 1].map(|odds| self.below(5) < odds);
+        let options = OpenOptions {
+            follow,
+            directory: false,
+            write,
+            create,
+            exclusive,
+            truncate,
+        };
         let mut flags = if write { OFlags::RDWR } else { OFlags::RDONLY };
         flags.set(OFlags::NOFOLLOW, !follow);
         flags.set(OFlags::CREATE, create);
         flags.set(OFlags::EXCL, create && exclusive);
         flags.set(OFlags::TRUNC, truncate);
-        match (self.view.open(&self.ws, path, options), self.real.open(&self.real.root.join(path), flags)) {
+        match (
+            self.view.open(&self.ws, path, options),
+            self.real.open(&self.real.root.join(path), flags),
+        ) {
             (Ok(Opened::File(staged)), Ok(real)) => {
                 self.open.truncate(5);
                 self.open.insert(0, (staged, real));
@@ -117,18 +191,36 @@ impl Run {
     fn write(&mut self, label: &str) {
         let (index, kind, offset) = (self.below(6), self.below(3), self.below(40) as u64);
         let bytes = vec![self.below(256) as u8; 1 + self.below(8)];
-        let Some((staged, real)) = self.open.get(index) else { return };
+        let Some((staged, real)) = self.open.get(index) else {
+            return;
+        };
         match kind {
             0 if staged.is_writable() => same(staged.set_len(offset), real.set_len(offset), label),
-            1 => same(staged.append(&bytes), real.write_all_at(&bytes, real.metadata().unwrap().len()), label),
-            _ => same(staged.write_at(&bytes, offset), real.write_all_at(&bytes, offset), label),
+            1 => same(
+                staged.append(&bytes),
+                real.write_all_at(&bytes, real.metadata().unwrap().len()),
+                label,
+            ),
+            _ => same(
+                staged.write_at(&bytes, offset),
+                real.write_all_at(&bytes, offset),
+                label,
+            ),
         }
     }
 }
 
 #[track_caller]
-fn same<T: PartialEq + std::fmt::Debug>(staged: Result<T, Error>, real: io::Result<T>, label: &str) {
-    assert_eq!(staged.map_err(errno), real.map_err(|error| error.raw_os_error()), "{label}");
+fn same<T: PartialEq + std::fmt::Debug>(
+    staged: Result<T, Error>,
+    real: io::Result<T>,
+    label: &str,
+) {
+    assert_eq!(
+        staged.map_err(errno),
+        real.map_err(|error| error.raw_os_error()),
+        "{label}"
+    );
 }
 
 /// A real directory, with the overlay's two intended differences: only regular files move, and
@@ -142,7 +234,12 @@ struct Real {
 
 impl Real {
     fn first_at(&self, path: &Path) -> Option<&Content> {
-        self.first.get(path.canonicalize().unwrap().strip_prefix(&self.root).unwrap())
+        self.first.get(
+            path.canonicalize()
+                .unwrap()
+                .strip_prefix(&self.root)
+                .unwrap(),
+        )
     }
 
     fn inherit_first_mode(&mut self, path: &Path) {
@@ -178,8 +275,14 @@ impl Real {
         }
         let target = fs::symlink_metadata(to);
         // `to` may pass through the very link that it replaces.
-        let landing = to.parent().unwrap().canonicalize().map(|parent| parent.join(to.file_name().unwrap()));
-        let slash = [from, to].iter().any(|path| path.to_str().unwrap().ends_with('/'));
+        let landing = to
+            .parent()
+            .unwrap()
+            .canonicalize()
+            .map(|parent| parent.join(to.file_name().unwrap()));
+        let slash = [from, to]
+            .iter()
+            .any(|path| path.to_str().unwrap().ends_with('/'));
         fs::rename(from, to).map_err(|error| match error.kind() {
             // Both errors apply, and versions of Linux differ in which they give.
             io::ErrorKind::DirectoryNotEmpty if slash => Errno::NOTDIR.into(),
@@ -210,9 +313,14 @@ fn snapshot(root: &Path) -> BTreeMap<PathBuf, Content> {
                 pending.push(path.clone());
                 Content::Directory { mode }
             } else if metadata.is_file() {
-                Content::File { mode, bytes: fs::read(&path).unwrap() }
+                Content::File {
+                    mode,
+                    bytes: fs::read(&path).unwrap(),
+                }
             } else {
-                Content::Link { target: fs::read_link(&path).unwrap() }
+                Content::Link {
+                    target: fs::read_link(&path).unwrap(),
+                }
             };
             all.insert(path.strip_prefix(root).unwrap().to_owned(), content);
         }

@@ -22,10 +22,14 @@ fn every_short_path_gives_what_std_gives() {
     ]);
     let base = tree.path("ws/a/b/c");
     tree.add(&format!("ws/a/b/c/absolute -> {}/d", base.display()));
-    let names = ["f", "d", "to_f", "to_d", "up", "loop", "dangling", "absolute", "none", ".", "..", ""];
+    let names = [
+        "f", "d", "to_f", "to_d", "up", "loop", "dangling", "absolute", "none", ".", "..", "",
+    ];
     let mut paths: Vec<String> = names[..11].iter().map(|name| name.to_string()).collect();
     for _ in 0..2 {
-        let longer = paths.iter().flat_map(|path| names.map(|name| format!("{path}/{name}")));
+        let longer = paths
+            .iter()
+            .flat_map(|path| names.map(|name| format!("{path}/{name}")));
         paths = longer.chain(paths.clone()).collect();
     }
 
@@ -34,15 +38,29 @@ fn every_short_path_gives_what_std_gives() {
     let facts = |m: fs::Metadata| (m.is_dir(), m.is_symlink(), m.len(), m.modified().ok());
     for path in &paths {
         let real = base.join(path);
-        for (follow, expected) in [(true, fs::metadata(&real)), (false, fs::symlink_metadata(&real))] {
-            let got = view
-                .metadata(&base, path, follow)
-                .map(|m| (m.kind == Kind::Directory, m.kind == Kind::Link, m.len, m.modified));
-            assert_eq!(got.map_err(errno), expected.map(facts).map_err(os), "{path}");
+        for (follow, expected) in [
+            (true, fs::metadata(&real)),
+            (false, fs::symlink_metadata(&real)),
+        ] {
+            let got = view.metadata(&base, path, follow).map(|m| {
+                (
+                    m.kind == Kind::Directory,
+                    m.kind == Kind::Link,
+                    m.len,
+                    m.modified,
+                )
+            });
+            assert_eq!(
+                got.map_err(errno),
+                expected.map(facts).map_err(os),
+                "{path}"
+            );
         }
         let target = view.read_link(&base, path).map_err(errno);
         assert_eq!(target, fs::read_link(&real).map_err(os), "{path}");
-        let text = tree.read(&mut view, &format!("ws/a/b/c/{path}")).map_err(errno);
+        let text = tree
+            .read(&mut view, &format!("ws/a/b/c/{path}"))
+            .map_err(errno);
         assert_eq!(text, fs::read_to_string(&real).map_err(os), "{path}");
     }
 }
@@ -53,7 +71,14 @@ fn bad_opens_fail_with_the_usual_codes() {
     let mut view = tree.view(&["ws"]);
     for (path, options, expected) in [
         ("link", OpenOptions::default(), Errno::LOOP),
-        ("f", OpenOptions { directory: true, ..FOLLOW }, Errno::NOTDIR),
+        (
+            "f",
+            OpenOptions {
+                directory: true,
+                ..FOLLOW
+            },
+            Errno::NOTDIR,
+        ),
         ("", FOLLOW, Errno::NOENT),
         ("f\0", FOLLOW, Errno::INVAL),
         (&"./".repeat(100_000), FOLLOW, Errno::NAMETOOLONG),
@@ -86,10 +111,15 @@ fn identity_follows_the_file_and_a_file_outlives_its_view() {
     let a = identity(&ws, "a");
     assert_eq!(a, identity(&ws, "link"));
     assert_ne!(a, identity(&ws, "b"));
-    assert_eq!(identity(&ws, "."), identity(Path::new("/"), ws.to_str().unwrap()));
+    assert_eq!(
+        identity(&ws, "."),
+        identity(Path::new("/"), ws.to_str().unwrap())
+    );
     assert_ne!(identity(&ws, "."), identity(&ws, ".."));
 
-    let Ok(Opened::File(file)) = view.open(&ws, "a", FOLLOW) else { panic!("not a file") };
+    let Ok(Opened::File(file)) = view.open(&ws, "a", FOLLOW) else {
+        panic!("not a file")
+    };
     drop(view);
     assert_eq!(file.metadata().unwrap().identity, a);
     assert_eq!(file.read(8, 2).unwrap(), b"/a");
@@ -104,8 +134,14 @@ fn listings_are_sorted_and_typed() {
     let not_utf8: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(b"\xff");
     fs::write(tree.path("ws").join(not_utf8), "").ok();
     let entries = tree.view(&["ws"]).read_dir(&tree.path("ws")).unwrap();
-    let entries: Vec<_> = entries.iter().map(|entry| (&*entry.name, entry.kind)).collect();
-    assert_eq!(entries, [("a", Kind::Link), ("b", Kind::Directory), ("é", Kind::File)]);
+    let entries: Vec<_> = entries
+        .iter()
+        .map(|entry| (&*entry.name, entry.kind))
+        .collect();
+    assert_eq!(
+        entries,
+        [("a", Kind::Link), ("b", Kind::Directory), ("é", Kind::File)]
+    );
 }
 
 #[test]

@@ -5,8 +5,15 @@ use toolpen_files::{Content, File, QuotaMet, Stale, Witness};
 
 use super::*;
 
-const EDIT: OpenOptions = OpenOptions { write: true, ..FOLLOW };
-const REPLACE: OpenOptions = OpenOptions { create: true, truncate: true, ..EDIT };
+const EDIT: OpenOptions = OpenOptions {
+    write: true,
+    ..FOLLOW
+};
+const REPLACE: OpenOptions = OpenOptions {
+    create: true,
+    truncate: true,
+    ..EDIT
+};
 
 /// A view with paths relative to the workspace.
 struct Call {
@@ -28,11 +35,16 @@ impl Call {
             deny_read: vec![ws.join("unread")],
             deny_write: vec![ws.join("unwritten")],
         };
-        Self { view: View::new(Arc::new(rules), access, quota), ws }
+        Self {
+            view: View::new(Arc::new(rules), access, quota),
+            ws,
+        }
     }
 
     fn open(&mut self, path: &str, options: OpenOptions) -> Result<File, Error> {
-        let Opened::File(file) = self.view.open(&self.ws, path, options)? else { panic!("{path} is a directory") };
+        let Opened::File(file) = self.view.open(&self.ws, path, options)? else {
+            panic!("{path} is a directory")
+        };
         Ok(file)
     }
 
@@ -77,9 +89,21 @@ fn every_operation_is_judged_on_the_resolved_path() {
     let operations: [Operation; 9] = [
         |call, path| call.write(path, "x"),
         |call, path| call.open(path, EDIT).map(drop),
-        |call, path| call.open(path, OpenOptions { truncate: true, ..FOLLOW }).map(drop),
+        |call, path| {
+            call.open(
+                path,
+                OpenOptions {
+                    truncate: true,
+                    ..FOLLOW
+                },
+            )
+            .map(drop)
+        },
         |call, path| call.create_dir(&format!("{path}/new")),
-        |call, path| call.view.touch(&call.ws, path, true, toolpen_files::Times::default()),
+        |call, path| {
+            call.view
+                .touch(&call.ws, path, true, toolpen_files::Times::default())
+        },
         |call, path| call.rename(path, "f"),
         |call, path| call.rename("f", path),
         Call::remove,
@@ -94,13 +118,23 @@ fn every_operation_is_judged_on_the_resolved_path() {
         ("readable", Reason::NotGranted),
         ("out", Reason::NotGranted),
     ] {
-        let tree = Tree::new(&["ws/f", &format!("{directory}/f"), &format!("ws/link -> ../{directory}")]);
+        let tree = Tree::new(&[
+            "ws/f",
+            &format!("{directory}/f"),
+            &format!("ws/link -> ../{directory}"),
+        ]);
         tree.add(&format!("ws/dangling -> ../{directory}/missing"));
-        assert!(matches!(Call::new(&tree).write("dangling", "x"), Err(Error::Refused)));
+        assert!(matches!(
+            Call::new(&tree).write("dangling", "x"),
+            Err(Error::Refused)
+        ));
         for path in [&format!("../{directory}/f"), "link/f", "link/missing"] {
             for (index, operation) in operations.iter().enumerate() {
                 let mut call = Call::new(&tree);
-                assert!(matches!(operation(&mut call, path), Err(Error::Refused)), "{directory} {path} {index}");
+                assert!(
+                    matches!(operation(&mut call, path), Err(Error::Refused)),
+                    "{directory} {path} {index}"
+                );
                 let refusal = &call.view.record().refused[0];
                 assert_eq!((refusal.write, refusal.reason), (true, reason));
                 assert!(call.view.seal().unwrap().0.is_empty());
@@ -138,7 +172,9 @@ fn read_only_files_and_directories_cannot_be_written() {
     chmod(&tree.path("ws/f"), 0o444);
     chmod(&tree.path("ws/d"), 0o555);
     let mut call = Call::new(&tree);
-    ["f", "d/f", "d/new"].into_iter().for_each(|path| assert_fails(call.write(path, "x"), Errno::ACCESS));
+    ["f", "d/f", "d/new"]
+        .into_iter()
+        .for_each(|path| assert_fails(call.write(path, "x"), Errno::ACCESS));
     assert_fails(call.create_dir("d/new"), Errno::ACCESS);
     assert_fails(call.remove("d/f"), Errno::ACCESS);
     assert_fails(call.rename("f", "d/new"), Errno::ACCESS);
@@ -156,8 +192,16 @@ fn a_file_saved_by_rename_keeps_its_mode() {
     call.write("temp", "new").unwrap();
     call.rename("temp", "f").unwrap();
     let (changes, _) = call.view.seal().unwrap();
-    let [change] = changes.changes() else { panic!("{changes:?}") };
-    assert_eq!(change.after, Content::File { mode: 0o750, bytes: b"new".into() });
+    let [change] = changes.changes() else {
+        panic!("{changes:?}")
+    };
+    assert_eq!(
+        change.after,
+        Content::File {
+            mode: 0o750,
+            bytes: b"new".into()
+        }
+    );
 }
 
 #[test]
@@ -166,7 +210,10 @@ fn impossible_names_fail_at_once() {
     let mut call = Call::new(&tree);
     call.create_dir("d").unwrap();
     for parent in [".", "d"] {
-        assert_fails(call.write(&format!("{parent}/{}", "n".repeat(256)), ""), Errno::NAMETOOLONG);
+        assert_fails(
+            call.write(&format!("{parent}/{}", "n".repeat(256)), ""),
+            Errno::NAMETOOLONG,
+        );
         assert_fails(call.write(&format!("{parent}/a\0b"), ""), Errno::INVAL);
     }
 }
@@ -233,7 +280,10 @@ fn a_change_that_the_call_never_read_makes_it_stale() {
     ];
     let ours: [Operation; 4] = [
         |call, path| call.write(path, "ours"),
-        |call, path| call.write("temp", "ours").and_then(|()| call.rename("temp", path)),
+        |call, path| {
+            call.write("temp", "ours")
+                .and_then(|()| call.rename("temp", path))
+        },
         |call, path| call.rename(path, "moved"),
         Call::remove,
     ];
@@ -244,7 +294,12 @@ fn a_change_that_the_call_never_read_makes_it_stale() {
         other(&tree.path("ws/f"));
         call.open("f", FOLLOW).unwrap();
         our(&mut call, "f").unwrap();
-        assert_eq!(call.view.seal().unwrap_err(), Stale { path: tree.path("ws/f") });
+        assert_eq!(
+            call.view.seal().unwrap_err(),
+            Stale {
+                path: tree.path("ws/f")
+            }
+        );
     }
 }
 
@@ -263,16 +318,21 @@ fn so_does_a_file_that_came_or_went() {
 
 #[test]
 fn a_witness_holds_until_something_that_was_seen_changes() {
-    for (path, holds) in
-        [("ws/read", false), ("ws/absent", false), ("ws/d/written", false), ("ws/d/new", false), ("ws/other", true)]
-    {
+    for (path, holds) in [
+        ("ws/read", false),
+        ("ws/absent", false),
+        ("ws/d/written", false),
+        ("ws/d/new", false),
+        ("ws/other", true),
+    ] {
         let tree = Tree::new(&["ws/read", "ws/d/f"]);
         let mut call = Call::new(&tree);
         call.open("read", FOLLOW).unwrap();
         call.open("absent", FOLLOW).unwrap_err();
         tree.list(&mut call.view, "ws/d");
         call.write("d/written", "x").unwrap();
-        let witness: Witness = serde_json::from_value(serde_json::to_value(call.commit()).unwrap()).unwrap();
+        let witness: Witness =
+            serde_json::from_value(serde_json::to_value(call.commit()).unwrap()).unwrap();
         assert!(witness.holds());
         // A directory's length does not change, so its clock has to.
         std::thread::sleep(std::time::Duration::from_millis(20));

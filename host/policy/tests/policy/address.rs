@@ -25,19 +25,23 @@ fn only_the_public_internet_is_public() {
 
 #[test]
 fn loopback_is_known_by_its_spelling() {
-    let loopback = "localhost LOCALHOST. a.b.localhost 127.0.0.1 127.9.9.9 0x7f.1 [::1] [::ffff:127.0.0.1]";
+    let loopback =
+        "localhost LOCALHOST. a.b.localhost 127.0.0.1 127.9.9.9 0x7f.1 [::1] [::ffff:127.0.0.1]";
     let other = "localhost.example notlocalhost 127.0.0.1.example 0.0.0.0 10.0.0.1 [::] [64:ff9b::127.0.0.1]";
     for (hosts, expected) in [(loopback, true), (other, false)] {
         for host in hosts.split_whitespace() {
-            assert_eq!(is_loopback(&url::Host::parse(host).unwrap()), expected, "{host}");
+            assert_eq!(
+                is_loopback(&url::Host::parse(host).unwrap()),
+                expected,
+                "{host}"
+            );
         }
     }
 }
 
 #[test]
 fn odd_spellings_of_an_address_are_that_address() {
-    let spellings =
-        "2130706433 0x7f000001 0177.0.0.1 127.1 127.0.0.1. %31%32%37.0.0.1 １２７。０。０。１ [::ffff:7f00:1]";
+    let spellings = "2130706433 0x7f000001 0177.0.0.1 127.1 127.0.0.1. %31%32%37.0.0.1 １２７。０。０。１ [::ffff:7f00:1]";
     for host in spellings.split(' ') {
         let wanted = request(&format!("http://{host}/"));
         assert_eq!(wanted, cap("net:GET http://127.0.0.1"), "{host}");
@@ -47,9 +51,18 @@ fn odd_spellings_of_an_address_are_that_address() {
 
 #[test]
 fn user_info_is_refused_and_not_quoted() {
-    for url in ["https://hunter2@a.org", "https://:hunter2@a.org", "https://a.org:hunter2@b.org/"] {
-        let message = NetRule::for_url(None, &Url::parse(url).unwrap()).unwrap_err().to_string();
-        assert!(message.contains("user name") && !message.contains("hunter2"), "{message}");
+    for url in [
+        "https://hunter2@a.org",
+        "https://:hunter2@a.org",
+        "https://a.org:hunter2@b.org/",
+    ] {
+        let message = NetRule::for_url(None, &Url::parse(url).unwrap())
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.contains("user name") && !message.contains("hunter2"),
+            "{message}"
+        );
     }
 }
 
@@ -77,14 +90,22 @@ fn which_requests_a_rule_covers() {
         ("*", "http://[fe80::1]/", false),
         ("* private", "http://[fe80::1]/", true),
     ] {
-        assert_eq!(cap(&format!("net:{rule}")).covers(&request(url)), covers, "{rule} covers {url}");
+        assert_eq!(
+            cap(&format!("net:{rule}")).covers(&request(url)),
+            covers,
+            "{rule} covers {url}"
+        );
     }
     assert!(NetRule::for_url(None, &Url::parse("https://*.a.org").unwrap()).is_err());
 }
 
 #[test]
 fn only_a_tcp_rule_has_a_tcp_port() {
-    for (rule, port) in [("tcp://a.org:6379", Some(6379)), ("http://a.org:6379", None), ("*", None)] {
+    for (rule, port) in [
+        ("tcp://a.org:6379", Some(6379)),
+        ("http://a.org:6379", None),
+        ("*", None),
+    ] {
         assert_eq!(rule.parse::<NetRule>().unwrap().tcp_port(), port, "{rule}");
     }
 }

@@ -33,7 +33,10 @@ fn spellings_normalise_and_round_trip() {
         ("read:../../..", "read:/"),
         ("read:/ws/~/a", "read:./~/a"),
         ("net:HTTPS://Example.ORG.:443/", "net:example.org"),
-        ("net:get a.org/x/../%72epos//", "net:GET https://a.org/repos"),
+        (
+            "net:get a.org/x/../%72epos//",
+            "net:GET https://a.org/repos",
+        ),
         ("net:a.org/%%32e", "net:https://a.org/%252e"),
         ("net:a.org:8443", "net:https://a.org:8443"),
         ("net:*.bücher.de", "net:*.xn--bcher-kva.de"),
@@ -45,7 +48,10 @@ fn spellings_normalise_and_round_trip() {
         assert_eq!(spell(&capability), normal);
         assert_eq!(cap(normal), capability);
         let json = serde_json::to_value(&capability).unwrap();
-        assert_eq!(serde_json::from_value::<Capability>(json).unwrap(), capability);
+        assert_eq!(
+            serde_json::from_value::<Capability>(json).unwrap(),
+            capability
+        );
     }
 }
 
@@ -80,7 +86,10 @@ fn errors_name_the_fix() {
 #[test]
 fn anchoring_needs_the_place() {
     for (spelling, anchors) in [("read:.", false), ("write:~/a", false), ("read:/a", true)] {
-        let anchored = spelling.parse::<Capability>().unwrap().anchored(&Places::default());
+        let anchored = spelling
+            .parse::<Capability>()
+            .unwrap()
+            .anchored(&Places::default());
         assert_eq!(anchored.is_some(), anchors, "{spelling}");
     }
 }
@@ -114,8 +123,16 @@ fn covering_and_forbidding() {
         ("net:* private", "net:localhost", true, true),
         ("net:localhost", "net:localhost/a", true, true),
     ] {
-        assert_eq!(cap(rule).covers(&cap(other)), covers, "{rule} covers {other}");
-        assert_eq!(cap(rule).forbids(&cap(other)), forbids, "{rule} forbids {other}");
+        assert_eq!(
+            cap(rule).covers(&cap(other)),
+            covers,
+            "{rule} covers {other}"
+        );
+        assert_eq!(
+            cap(rule).forbids(&cap(other)),
+            forbids,
+            "{rule} forbids {other}"
+        );
     }
     assert!(!cap("read:.").covers(&Capability::Read("/ws/../etc".into())));
 }

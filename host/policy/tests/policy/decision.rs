@@ -1,5 +1,7 @@
 use toolpen_policy::Source::{Answer, Config, Flag};
-use toolpen_policy::{ApprovalMode, Capability, Decision, Denial, Facts, Grant, Source, Want, decide};
+use toolpen_policy::{
+    ApprovalMode, Capability, Decision, Denial, Facts, Grant, Source, Want, decide,
+};
 
 use crate::{cap, spell};
 
@@ -12,7 +14,10 @@ fn fixed(spelling: &str) -> Want {
 }
 
 fn grant(spelling: &str, source: Source) -> Grant {
-    Grant { capability: cap(spelling), source }
+    Grant {
+        capability: cap(spelling),
+        source,
+    }
 }
 
 fn summary(facts: Facts<'_>) -> String {
@@ -36,17 +41,44 @@ fn a_want_against_a_grant() {
         (fixed("read:."), "write:a", Flag, "allow read:a"),
         (fixed("write:a"), "read:.", Flag, "allow read:a"),
         (fixed("read:."), "read:/etc", Config, "ask read:."),
-        (fixed("net:GET a.org"), "net:a.org/x", Config, "allow net:GET https://a.org/x"),
-        (fixed("net:a.org private"), "net:a.org", Answer, "ask net:a.org private"),
-        (exact("net:GET a.org"), "net:a.org private", Answer, "allow net:GET a.org private"),
+        (
+            fixed("net:GET a.org"),
+            "net:a.org/x",
+            Config,
+            "allow net:GET https://a.org/x",
+        ),
+        (
+            fixed("net:a.org private"),
+            "net:a.org",
+            Answer,
+            "ask net:a.org private",
+        ),
+        (
+            exact("net:GET a.org"),
+            "net:a.org private",
+            Answer,
+            "allow net:GET a.org private",
+        ),
         (exact("net:localhost"), "net:*", Config, "ask net:localhost"),
         (fixed("net:localhost"), "net:*", Config, "ask net:localhost"),
-        (Want::AnyOrigin, "net:localhost", Answer, "allow net:localhost"),
+        (
+            Want::AnyOrigin,
+            "net:localhost",
+            Answer,
+            "allow net:localhost",
+        ),
         (Want::AnyOrigin, "read:.", Config, "allow "),
         (Want::AnySecret, "secret:A", Config, "allow secret:A"),
     ] {
         let (wants, grants) = (&[want], &[grant(granted, source)]);
-        assert_eq!(summary(Facts { wants, grants, ..Facts::default() }), expected);
+        assert_eq!(
+            summary(Facts {
+                wants,
+                grants,
+                ..Facts::default()
+            }),
+            expected
+        );
     }
 }
 
@@ -62,26 +94,61 @@ fn deny_beats_allow() {
         (Want::AnySecret, "secret:A", "allow "),
     ] {
         let (wants, denies) = (&[want], &[cap(denied)]);
-        let facts = Facts { wants, grants, denies, confirmed: true, ..Facts::default() };
+        let facts = Facts {
+            wants,
+            grants,
+            denies,
+            confirmed: true,
+            ..Facts::default()
+        };
         assert_eq!(summary(facts), expected);
     }
 }
 
 #[test]
 fn everything_missing_is_asked_once() {
-    let wants = &[exact("read:a"), fixed("write:."), exact("write:b"), fixed("model")];
-    let facts = Facts { wants, confirmed: true, ..Facts::default() };
+    let wants = &[
+        exact("read:a"),
+        fixed("write:."),
+        exact("write:b"),
+        fixed("model"),
+    ];
+    let facts = Facts {
+        wants,
+        confirmed: true,
+        ..Facts::default()
+    };
     assert_eq!(summary(facts), "ask write:., model");
-    assert_eq!(summary(Facts { mode: ApprovalMode::Never, ..facts }), "refuse write:., model");
+    assert_eq!(
+        summary(Facts {
+            mode: ApprovalMode::Never,
+            ..facts
+        }),
+        "refuse write:., model"
+    );
 }
 
 #[test]
 fn sources_are_those_that_served() {
     let wants = &[exact("read:a"), exact("read:b")];
-    let grants = &[grant("model", Config), grant("read:a/x", Answer), grant("read:.", Flag)];
+    let grants = &[
+        grant("model", Config),
+        grant("read:a/x", Answer),
+        grant("read:.", Flag),
+    ];
     let access = vec![cap("read:a"), cap("read:b")];
-    let decision = decide(&Facts { wants, grants, ..Facts::default() });
-    assert_eq!(decision, Decision::Allow { access, sources: vec![Flag] });
+    let decision = decide(&Facts {
+        wants,
+        grants,
+        ..Facts::default()
+    });
+    assert_eq!(
+        decision,
+        Decision::Allow {
+            access,
+            sources: vec![Flag]
+        }
+    );
 }
 
 #[test]
@@ -96,7 +163,13 @@ fn confirmation() {
         ("ask", false, true, true, "ask "),
     ] {
         let mode = mode.parse().unwrap();
-        let facts = Facts { mode, wants_approval, bytes_changed, confirmed, ..Facts::default() };
+        let facts = Facts {
+            mode,
+            wants_approval,
+            bytes_changed,
+            confirmed,
+            ..Facts::default()
+        };
         assert_eq!(summary(facts), expected, "{facts:?}");
     }
 }

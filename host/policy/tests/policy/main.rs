@@ -9,7 +9,10 @@ mod request;
 use toolpen_policy::{Capability, Places};
 
 fn places() -> Places {
-    Places { workspace: Some("/ws".into()), home: Some("/home/me".into()) }
+    Places {
+        workspace: Some("/ws".into()),
+        home: Some("/home/me".into()),
+    }
 }
 
 /// The anchored capability with this spelling.

@@ -20,7 +20,11 @@ fn parse(json: &Value) -> Result<Manifest, ManifestError> {
 
 #[test]
 fn round_trips_and_ignores_what_it_does_not_know() {
-    let json = manifest(&[with(tool("t"), "capabilities", json!(["read:{path}", "net:*"]))]);
+    let json = manifest(&[with(
+        tool("t"),
+        "capabilities",
+        json!(["read:{path}", "net:*"]),
+    )]);
     let grown = format!("\u{feff}{}", with(json.clone(), "later", json!(1)));
     let parsed = Manifest::parse(grown.as_bytes()).unwrap();
     assert_eq!(serde_json::to_value(parsed).unwrap(), json);
@@ -38,8 +42,14 @@ fn bad_manifests_say_why() {
         (one("description", json!("x".repeat(4 << 20))), "4 MiB"),
         (one("capabilities", json!(vec!["model"; 257])), "over 256"),
         (one("capabilities", json!(["fs:."])), "read:PATH"),
-        (one("capabilities", json!(["net:{verb} {path}"])), "\"verb\""),
-        (one("approval", json!({"reason": "r", "when": {"verb": [1]}})), "\"verb\""),
+        (
+            one("capabilities", json!(["net:{verb} {path}"])),
+            "\"verb\"",
+        ),
+        (
+            one("approval", json!({"reason": "r", "when": {"verb": [1]}})),
+            "\"verb\"",
+        ),
     ] {
         let message = parse(&json).unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");
@@ -65,8 +75,13 @@ fn approval_follows_argument_values() {
 #[test]
 fn differences_list_each_change() {
     let old = with(tool("a"), "approval", json!({"reason": "r"}));
-    let old = parse(&manifest(&[with(old, "capabilities", json!(["model"])), tool("b")])).unwrap();
-    let a = json!({"name": "a", "description": "x\ny", "input_schema": {}, "capabilities": ["net:*"]});
+    let old = parse(&manifest(&[
+        with(old, "capabilities", json!(["model"])),
+        tool("b"),
+    ]))
+    .unwrap();
+    let a =
+        json!({"name": "a", "description": "x\ny", "input_schema": {}, "capabilities": ["net:*"]});
     let c = with(tool("c"), "capabilities", json!(["read:."]));
     let new = parse(&with(manifest(&[a, c]), "version", json!("2.0"))).unwrap();
     assert!(old.differences(&old).is_empty());

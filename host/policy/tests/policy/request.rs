@@ -19,13 +19,20 @@ fn arguments_scope_capabilities() {
         ("net:{a}", json!("https://a.org/*?q=1"), &["net:a.org/%2A"]),
         ("net:PUT {a}", json!("https://a.org"), &["net:PUT a.org"]),
         ("net:{m} {a}", json!("https://a.org"), &["net:POST a.org"]),
-        ("net:{absent} {a}", json!("https://a.org"), &["net:GET a.org"]),
+        (
+            "net:{absent} {a}",
+            json!("https://a.org"),
+            &["net:GET a.org"],
+        ),
         ("sql:{a}", json!("app"), &["sql:app"]),
         ("exec:{a}", json!(["ls", "a b"]), &[r#"exec:ls "a b""#]),
         ("exec:{absent}", json!(1), &[]),
     ] {
         let expected: Vec<_> = expected.iter().map(|s| Want::Exact(cap(s))).collect();
-        assert_eq!(fill(request, json!({"a": a, "m": "post"}), &places()), Ok(expected));
+        assert_eq!(
+            fill(request, json!({"a": a, "m": "post"}), &places()),
+            Ok(expected)
+        );
     }
 }
 
@@ -43,8 +50,13 @@ fn unusable_arguments_are_named() {
         ("sql:{a}", json!("*"), "one name"),
         ("exec:{a}", json!([]), "program"),
     ] {
-        let message = fill(request, json!({"a": a}), &Places::default()).unwrap_err().to_string();
-        assert!(message.starts_with("argument `a`") && message.contains(fix), "{message}");
+        let message = fill(request, json!({"a": a}), &Places::default())
+            .unwrap_err()
+            .to_string();
+        assert!(
+            message.starts_with("argument `a`") && message.contains(fix),
+            "{message}"
+        );
     }
 }
 

@@ -8,9 +8,13 @@ use crate::catalog::Tool;
 
 pub(super) fn definition(tool: &Tool) -> Value {
     let manifest = tool.manifest();
-    let strict = manifest.strict.then(|| strict(tool.input_schema(), Optional::Omitted)).flatten();
+    let strict = manifest
+        .strict
+        .then(|| strict(tool.input_schema(), Optional::Omitted))
+        .flatten();
     let schema = strict.as_ref().unwrap_or(tool.input_schema());
-    let mut definition = json!({ "name": tool.name(), "description": manifest.description, "input_schema": schema });
+    let mut definition =
+        json!({ "name": tool.name(), "description": manifest.description, "input_schema": schema });
     if strict.is_some() {
         definition["strict"] = true.into();
     }

@@ -16,8 +16,9 @@ impl Unparsed {
     pub fn arguments_for(&self, tool: &Tool) -> Result<Value, String> {
         match self {
             Self::Json(text) if text.trim().is_empty() => Ok(Value::Null),
-            Self::Json(text) => serde_json::from_str(text)
-                .map_err(|error| format!("they are not JSON: {error}. Send them again as one JSON object")),
+            Self::Json(text) => serde_json::from_str(text).map_err(|error| {
+                format!("they are not JSON: {error}. Send them again as one JSON object")
+            }),
             Self::Freeform(text) => freeform_argument(tool)
                 .map(|name| json!({ name: text }))
                 .ok_or_else(|| "it does not take freeform text. Call it as a function".into()),
@@ -27,6 +28,13 @@ impl Unparsed {
 
 /// The name of the tool's argument, if it has only one and that is a string.
 pub(super) fn freeform_argument(tool: &Tool) -> Option<&str> {
-    let properties = tool.input_schema().get("properties")?.as_object().filter(|properties| properties.len() == 1)?;
-    properties.iter().find(|(_, schema)| schema["type"] == "string").map(|(name, _)| name.as_str())
+    let properties = tool
+        .input_schema()
+        .get("properties")?
+        .as_object()
+        .filter(|properties| properties.len() == 1)?;
+    properties
+        .iter()
+        .find(|(_, schema)| schema["type"] == "string")
+        .map(|(name, _)| name.as_str())
 }

@@ -44,7 +44,12 @@ impl Session {
             }
             definitions.push(definition);
         }
-        definitions.extend(tools.iter().any(|tool| tool.manifest().defer_loading).then_some(search));
+        definitions.extend(
+            tools
+                .iter()
+                .any(|tool| tool.manifest().defer_loading)
+                .then_some(search),
+        );
         definitions
     }
 }
@@ -71,16 +76,30 @@ impl Call {
     pub fn from_model(item: &Value) -> Option<(Self, ReplyTo)> {
         let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
         let (kind, id, call) = match item["type"].as_str()? {
-            "function_call" => {
-                (Item::FunctionCall, "call_id", Self::unparsed(text("name"), Unparsed::Json(text("arguments"))))
-            }
-            "custom_tool_call" => {
-                (Item::CustomToolCall, "call_id", Self::unparsed(text("name"), Unparsed::Freeform(text("input"))))
-            }
-            "tool_use" => (Item::ToolUse, "id", Self::new(text("name"), item["input"].clone())),
+            "function_call" => (
+                Item::FunctionCall,
+                "call_id",
+                Self::unparsed(text("name"), Unparsed::Json(text("arguments"))),
+            ),
+            "custom_tool_call" => (
+                Item::CustomToolCall,
+                "call_id",
+                Self::unparsed(text("name"), Unparsed::Freeform(text("input"))),
+            ),
+            "tool_use" => (
+                Item::ToolUse,
+                "id",
+                Self::new(text("name"), item["input"].clone()),
+            ),
             _ => return None,
         };
-        Some((call, ReplyTo { id: item[id].as_str()?.to_owned(), item: kind }))
+        Some((
+            call,
+            ReplyTo {
+                id: item[id].as_str()?.to_owned(),
+                item: kind,
+            },
+        ))
     }
 }
 
@@ -91,10 +110,19 @@ impl ReplyTo {
         let notes = outcome.notes.iter().cloned().map(Block::Text);
         let blocks = outcome.parts.iter().map(Block::of).chain(notes);
         // Anthropic refuses a blank text block.
-        let blocks = blocks.filter(|block| !matches!(block, Block::Text(text) if text.trim().is_empty())).collect();
+        let blocks = blocks
+            .filter(|block| !matches!(block, Block::Text(text) if text.trim().is_empty()))
+            .collect();
         match self.item {
-            Item::FunctionCall => openai::output("function_call_output", &self.id, blocks, outcome.is_error()),
-            Item::CustomToolCall => openai::output("custom_tool_call_output", &self.id, blocks, outcome.is_error()),
+            Item::FunctionCall => {
+                openai::output("function_call_output", &self.id, blocks, outcome.is_error())
+            }
+            Item::CustomToolCall => openai::output(
+                "custom_tool_call_output",
+                &self.id,
+                blocks,
+                outcome.is_error(),
+            ),
             Item::ToolUse => anthropic::output(&self.id, blocks, outcome.is_error()),
         }
     }
@@ -103,18 +131,33 @@ impl ReplyTo {
 /// A part of an outcome, as a model can take it.
 enum Block {
     Text(String),
-    Image { media_type: &'static str, base64: String },
+    Image {
+        media_type: &'static str,
+        base64: String,
+    },
 }
 
 impl Block {
     fn of(part: &Part) -> Self {
         let (media_type, data) = match part {
             Part::Text(text) => return Self::Text(text.clone()),
-            Part::Media { media_type, data } => (media_type.split(';').next().unwrap_or_default().trim(), data),
+            Part::Media { media_type, data } => (
+                media_type.split(';').next().unwrap_or_default().trim(),
+                data,
+            ),
         };
-        match IMAGES.into_iter().find(|image| image.eq_ignore_ascii_case(media_type)) {
-            Some(media_type) => Self::Image { media_type, base64: STANDARD.encode(data) },
-            None => Self::Text(format!("[{} bytes of {media_type}, which cannot be shown]", data.len())),
+        match IMAGES
+            .into_iter()
+            .find(|image| image.eq_ignore_ascii_case(media_type))
+        {
+            Some(media_type) => Self::Image {
+                media_type,
+                base64: STANDARD.encode(data),
+            },
+            None => Self::Text(format!(
+                "[{} bytes of {media_type}, which cannot be shown]",
+                data.len()
+            )),
         }
     }
 }

@@ -18,7 +18,10 @@ pub(super) fn definition(tool: &Tool) -> Value {
         let format = json!({ "type": "grammar", "syntax": grammar.syntax, "definition": grammar.definition });
         return json!({ "type": "custom", "name": name, "description": manifest.description, "format": format });
     }
-    let strict = manifest.strict.then(|| strict(tool.input_schema(), Optional::Nullable)).flatten();
+    let strict = manifest
+        .strict
+        .then(|| strict(tool.input_schema(), Optional::Nullable))
+        .flatten();
     json!({
         "type": "function",
         "name": name,
@@ -40,7 +43,13 @@ pub(super) fn output(kind: &str, call_id: &str, mut blocks: Vec<Block>, is_error
         Some(Block::Text(text)) => text.insert_str(0, "Error: "),
         _ => blocks.insert(0, Block::Text("Error".into())),
     }
-    let texts = blocks.iter().map(|block| if let Block::Text(text) = block { Some(text.as_str()) } else { None });
+    let texts = blocks.iter().map(|block| {
+        if let Block::Text(text) = block {
+            Some(text.as_str())
+        } else {
+            None
+        }
+    });
     let output: Value = match texts.collect::<Option<Vec<_>>>() {
         Some(texts) => texts.join("\n").into(),
         None => blocks.into_iter().map(content).collect(),

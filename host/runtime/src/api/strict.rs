@@ -25,8 +25,14 @@ const DESCRIBED: [&str; 13] = [
     "uniqueItems",
 ];
 /// These allow values that closed objects and uniform arrays cannot spell.
-const INEXPRESSIBLE: [&str; 6] =
-    ["allOf", "if", "dependentSchemas", "patternProperties", "unevaluatedProperties", "prefixItems"];
+const INEXPRESSIBLE: [&str; 6] = [
+    "allOf",
+    "if",
+    "dependentSchemas",
+    "patternProperties",
+    "unevaluatedProperties",
+    "prefixItems",
+];
 
 /// How a model leaves out an optional property.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,15 +48,26 @@ pub(super) fn strict(root: &Schema, optional: Optional) -> Option<Schema> {
 }
 
 fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> {
-    if depth > MAX_DEPTH || INEXPRESSIBLE.iter().any(|&keyword| schema.contains_key(keyword)) {
+    if depth > MAX_DEPTH
+        || INEXPRESSIBLE
+            .iter()
+            .any(|&keyword| schema.contains_key(keyword))
+    {
         return None;
     }
     let child = |child: &Value| rewrite(child.as_object()?, optional, depth + 1);
-    let properties = schema.get("properties").and_then(Value::as_object).filter(|properties| !properties.is_empty());
+    let properties = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .filter(|properties| !properties.is_empty());
     let mut strict = described(schema);
 
     if let Some(branches) = schema.get("anyOf").or(schema.get("oneOf")) {
-        let branches: Vec<_> = branches.as_array()?.iter().map(child).collect::<Option<_>>()?;
+        let branches: Vec<_> = branches
+            .as_array()?
+            .iter()
+            .map(child)
+            .collect::<Option<_>>()?;
         strict.shift_remove("type");
         strict.insert("anyOf".into(), branches.into());
         return (depth > 0 && properties.is_none()).then_some(strict);
@@ -60,7 +77,9 @@ fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> 
     }
     if has_type(schema, "object") {
         // An argument that names no properties is a map. A tool that names none takes no arguments.
-        let is_open = schema.get("additionalProperties").map_or(properties.is_none() && depth > 0, |it| it != false);
+        let is_open = schema
+            .get("additionalProperties")
+            .map_or(properties.is_none() && depth > 0, |it| it != false);
         if is_open {
             return None;
         }
@@ -70,7 +89,15 @@ fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> 
             let is_required = listed.is_some_and(|listed| listed.iter().any(|it| it == name));
             let is_nullable = !is_required && optional == Optional::Nullable;
             let property = child(property)?;
-            closed.insert(name.clone(), if is_nullable { nullable(property) } else { property }.into());
+            closed.insert(
+                name.clone(),
+                if is_nullable {
+                    nullable(property)
+                } else {
+                    property
+                }
+                .into(),
+            );
             required.extend((is_required || is_nullable).then_some(name.as_str()));
         }
         strict.insert("properties".into(), closed.into());
@@ -83,11 +110,18 @@ fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> 
 /// The keywords that stay as they are, with the constraints that do not added to the description.
 fn described(schema: &Schema) -> Schema {
     let pick = |keywords: &[&str]| -> Schema {
-        schema.iter().filter(|(key, _)| keywords.contains(&key.as_str())).map(|(k, v)| (k.clone(), v.clone())).collect()
+        schema
+            .iter()
+            .filter(|(key, _)| keywords.contains(&key.as_str()))
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect()
     };
     let (mut kept, constraints) = (pick(&KEPT), pick(&DESCRIBED));
     if !constraints.is_empty() {
-        let description = kept.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = kept
+            .get("description")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         let description = format!("{description} {}", Value::Object(constraints));
         kept.insert("description".into(), description.trim_start().into());
     }
@@ -104,7 +138,10 @@ fn nullable(mut schema: Schema) -> Schema {
         return schema;
     }
     let description = schema.shift_remove_entry("description");
-    description.into_iter().chain([("anyOf".into(), json!([schema, absent]))]).collect()
+    description
+        .into_iter()
+        .chain([("anyOf".into(), json!([schema, absent]))])
+        .collect()
 }
 
 fn has_type(schema: &Schema, name: &str) -> bool {
@@ -120,23 +157,34 @@ mod tests {
 
     fn of(argument: Value) -> Option<Value> {
         let root = json!({ "type": "object", "properties": { "a": argument } });
-        strict(root.as_object()?, Optional::Nullable).map(|strict| strict["properties"]["a"].clone())
+        strict(root.as_object()?, Optional::Nullable)
+            .map(|strict| strict["properties"]["a"].clone())
     }
 
     #[test]
     fn objects_are_closed_at_every_depth() {
-        let point = json!({ "type": "object", "properties": { "x": { "type": ["number", "null"] } } });
+        let point =
+            json!({ "type": "object", "properties": { "x": { "type": ["number", "null"] } } });
         let strict = of(json!({ "oneOf": [{ "type": "array", "items": point }] })).unwrap();
         let point = &strict["anyOf"][0]["items"];
-        assert_eq!((&point["required"], &point["additionalProperties"]), (&json!(["x"]), &json!(false)));
-        assert_eq!(point["properties"]["x"], json!({ "type": ["number", "null"] }));
+        assert_eq!(
+            (&point["required"], &point["additionalProperties"]),
+            (&json!(["x"]), &json!(false))
+        );
+        assert_eq!(
+            point["properties"]["x"],
+            json!({ "type": ["number", "null"] })
+        );
         assert_eq!(strict["anyOf"][1], json!({ "type": "null" }));
     }
 
     #[test]
     fn what_strictness_would_forbid_is_left_loose() {
         let text = json!({ "type": "string" });
-        let deep = (0..MAX_DEPTH).fold(text.clone(), |inner, _| json!({ "type": "array", "items": inner }));
+        let deep = (0..MAX_DEPTH).fold(
+            text.clone(),
+            |inner, _| json!({ "type": "array", "items": inner }),
+        );
         for argument in [
             json!({}),
             json!({ "type": "object", "properties": {} }),

@@ -42,8 +42,16 @@ impl Audit {
             }
             let take = |line: &[u8]| {
                 // A line that does not parse was cut short by a crash or a full disk.
-                entries.extend(pick(line).and_then(|json| serde_json::from_slice(json).ok()).filter(&mut keep));
-                if entries.len() == limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                entries.extend(
+                    pick(line)
+                        .and_then(|json| serde_json::from_slice(json).ok())
+                        .filter(&mut keep),
+                );
+                if entries.len() == limit {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
             };
             lines_backwards(&file, take).cannot(READ, &path)?;
         }
@@ -56,7 +64,9 @@ impl Audit {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             opened => opened.map(Some).cannot(READ, path),
         };
-        let Some(directory) = open(&self.directory)? else { return Ok(Vec::new()) };
+        let Some(directory) = open(&self.directory)? else {
+            return Ok(Vec::new());
+        };
         directory.lock_shared().cannot(READ, &self.directory)?;
         let mut files = Vec::new();
         for path in (0..FILES).map(|age| self.path(age)) {
@@ -76,19 +86,29 @@ impl Clues {
         let texts: Vec<_> = self.texts.iter().map(finder).collect();
         let file_name = self.file_name.as_ref().map(finder);
         // The quotes in a value are escaped, so only keys can match these.
-        let [start, key, more] = [r#"{"format":"#, r#""time":""#, r#""more_under":"#].map(Finder::new);
+        let [start, key, more] =
+            [r#"{"format":"#, r#""time":""#, r#""more_under":"#].map(Finder::new);
         let time = move |line: &[u8]| {
             let value = &line[key.find(line)? + key.needle().len()..];
-            str::from_utf8(&value[..memchr::memchr(b'"', value)?]).ok()?.parse::<Timestamp>().ok()
+            str::from_utf8(&value[..memchr::memchr(b'"', value)?])
+                .ok()?
+                .parse::<Timestamp>()
+                .ok()
         };
         move |line| {
             let has = |text: &Finder<'_>| text.find(line).is_some();
-            if !texts.iter().all(has) || file_name.as_ref().is_some_and(|name| !has(name) && !has(&more)) {
+            if !texts.iter().all(has)
+                || file_name
+                    .as_ref()
+                    .is_some_and(|name| !has(name) && !has(&more))
+            {
                 return None;
             }
             // A process that had the file open can add its entry to what another left of a line.
             let entry = &line[start.find_iter(line).last()?..];
-            self.since.is_none_or(|since| time(entry) >= Some(since)).then_some(entry)
+            self.since
+                .is_none_or(|since| time(entry) >= Some(since))
+                .then_some(entry)
         }
     }
 }
@@ -130,8 +150,22 @@ mod tests {
 
     #[test]
     fn lines_come_whole_wherever_the_blocks_fall() {
-        let lengths = [3, BLOCK - 1, 0, BLOCK, 5 * BLOCK, 700, BLOCK + 1, BLOCK / 2, BLOCK / 2, 1];
-        let lines: Vec<_> = (b'a'..).zip(lengths).map(|(letter, length)| vec![letter; length]).collect();
+        let lengths = [
+            3,
+            BLOCK - 1,
+            0,
+            BLOCK,
+            5 * BLOCK,
+            700,
+            BLOCK + 1,
+            BLOCK / 2,
+            BLOCK / 2,
+            1,
+        ];
+        let lines: Vec<_> = (b'a'..)
+            .zip(lengths)
+            .map(|(letter, length)| vec![letter; length])
+            .collect();
         let (mut file, mut found) = (tempfile::tempfile().unwrap(), Vec::new());
         file.write_all(&lines.join(&b'\n')).unwrap();
         lines_backwards(&file, |line| {
@@ -148,10 +182,35 @@ mod tests {
         let audit = Audit::new(directory.path().into(), ByteSize::mib(1));
         let at = |second| Timestamp::from_second(second).unwrap();
         for (id, second) in [("late", 30), ("\"é\\\n", 10), ("exact", 20)] {
-            audit.append(&Entry { id: id.into(), time: at(second), ..Entry::new(Event::Call) }).unwrap();
+            audit
+                .append(&Entry {
+                    id: id.into(),
+                    time: at(second),
+                    ..Entry::new(Event::Call)
+                })
+                .unwrap();
         }
-        let ids = |clues| audit.newest(&clues, 9, |_| true).unwrap().into_iter().map(|it| it.id).collect::<Vec<_>>();
-        assert_eq!(ids(Clues { texts: vec!["\"é\\\n".into()], ..Clues::default() }), ["\"é\\\n"]);
-        assert_eq!(ids(Clues { since: Some(at(20)), ..Clues::default() }), ["exact", "late"]);
+        let ids = |clues| {
+            audit
+                .newest(&clues, 9, |_| true)
+                .unwrap()
+                .into_iter()
+                .map(|it| it.id)
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            ids(Clues {
+                texts: vec!["\"é\\\n".into()],
+                ..Clues::default()
+            }),
+            ["\"é\\\n"]
+        );
+        assert_eq!(
+            ids(Clues {
+                since: Some(at(20)),
+                ..Clues::default()
+            }),
+            ["exact", "late"]
+        );
     }
 }

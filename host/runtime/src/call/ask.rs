@@ -13,7 +13,11 @@ use crate::text::{new_id, shortened};
 const SHOWN: usize = 8000;
 
 impl Validated<'_> {
-    pub fn ask_permission(&self, mut permission: Permission, effects: &[String]) -> Result<Outcome, Error> {
+    pub fn ask_permission(
+        &self,
+        mut permission: Permission,
+        effects: &[String],
+    ) -> Result<Outcome, Error> {
         permission.files_meet_network = self.tool().plugin().mixes_files_and_network();
         self.ask(Topic::Permission(permission), effects, |_, _| Ok(()))
     }
@@ -27,12 +31,19 @@ impl Validated<'_> {
     ) -> Result<Outcome, Error> {
         let (host, tool) = (self.host(), self.tool());
         let (plugin, limits) = (tool.plugin(), &host.config.limits);
-        let pinned_as = self.terms().granted_as.iter().cloned().chain([plugin.name().to_owned()]);
+        let pinned_as = self
+            .terms()
+            .granted_as
+            .iter()
+            .cloned()
+            .chain([plugin.name().to_owned()]);
         let asked = Timestamp::now();
         let question = Question {
             id: new_id(),
             asked,
-            expires: asked.saturating_add(limits.question_lifetime).unwrap_or(Timestamp::MAX),
+            expires: asked
+                .saturating_add(limits.question_lifetime)
+                .unwrap_or(Timestamp::MAX),
             tool: tool.name().to_owned(),
             plugin: plugin.name().to_owned(),
             digest: plugin.digest().to_owned(),
@@ -57,7 +68,9 @@ impl Validated<'_> {
         let (host, identity) = (self.host(), self.identity());
         let (_, reply) = match host.answer(given.question, given.answer, given.by, Some(identity)) {
             // Someone else answered first, and the call goes on by their answer.
-            Err(Error::NoQuestion(_)) if host.store.read(|store| store.has_news(identity))? => return Ok(()),
+            Err(Error::NoQuestion(_)) if host.store.read(|store| store.has_news(identity))? => {
+                return Ok(());
+            }
             answered => answered?,
         };
         reply.map_or(Ok(()), |reply| Err(record.released(reply).into()))
@@ -69,15 +82,24 @@ impl Outcome {
     pub(crate) fn waiting(question: Question) -> Self {
         let next = match question.topic {
             Topic::Permission(_) => ", and then make the same call again.",
-            Topic::Changes(_) => ". That applies the changes, and the same call made again then gets the tool's reply.",
+            Topic::Changes(_) => {
+                ". That applies the changes, and the same call made again then gets the tool's reply."
+            }
         };
-        let so_far = if question.effects.is_empty() { "Nothing has happened yet" } else { "No file has changed yet" };
+        let so_far = if question.effects.is_empty() {
+            "Nothing has happened yet"
+        } else {
+            "No file has changed yet"
+        };
         let text = format!(
             "{so_far}: this call needs a person's approval.\n\n{}\n\
              Ask the user to run `toolpen approve {}` in a terminal{next}",
             shortened(&question.to_string(), SHOWN),
             question.id
         );
-        Self { question: Some(question), ..Self::new(Status::Waiting, text) }
+        Self {
+            question: Some(question),
+            ..Self::new(Status::Waiting, text)
+        }
     }
 }

@@ -25,16 +25,24 @@ impl Sealed<'_> {
         let workspace = host.places.workspace.as_deref();
         if changes.is_empty() {
             if let Some(state) = reply.state.filter(|_| !call.is_dry_run()) {
-                host.store.write(|store| state.commit(store, &host.config.limits).and_then(|()| record.starting()))?;
+                host.store.write(|store| {
+                    state
+                        .commit(store, &host.config.limits)
+                        .and_then(|()| record.starting())
+                })?;
                 record.committed(Vec::new());
             }
             return Ok(reply.outcome);
         }
         if call.is_dry_run() {
-            let mut preview = Outcome::new(Status::Done, changes.diff(workspace, length(host.config.limits.result)));
-            preview
-                .notes
-                .push(format!("This was a dry run: nothing was written. The reply would be: {}", reply.outcome.text()));
+            let mut preview = Outcome::new(
+                Status::Done,
+                changes.diff(workspace, length(host.config.limits.result)),
+            );
+            preview.notes.push(format!(
+                "This was a dry run: nothing was written. The reply would be: {}",
+                reply.outcome.text()
+            ));
             return Ok(preview);
         }
 
@@ -44,7 +52,11 @@ impl Sealed<'_> {
             mode: host.config.approval,
             ..Facts::default()
         };
-        match review(changes.changes().iter().map(|change| change.path.as_path()), workspace, &facts) {
+        match review(
+            changes.changes().iter().map(|change| change.path.as_path()),
+            workspace,
+            &facts,
+        ) {
             Review::Waived => {
                 let session = call.session();
                 let mut change = ChangeRecord::new(
@@ -72,17 +84,30 @@ impl Sealed<'_> {
             Review::Deny => {
                 let waivers = authorized.waivers(&changes);
                 record.decided(Verdict::Deny, vec!["approval never".into()], &waivers);
-                let flags: Vec<_> =
-                    waivers.iter().map(|waiver| format!("--allow '{}'", record.spell(waiver))).collect();
-                let why = format!("approval is set to `never`, and they need a person's, or {}", flags.join(" "));
-                Ok(Outcome::new(Status::Denied, format!("The changes of {} were not written: {why}.", tool.name())))
+                let flags: Vec<_> = waivers
+                    .iter()
+                    .map(|waiver| format!("--allow '{}'", record.spell(waiver)))
+                    .collect();
+                let why = format!(
+                    "approval is set to `never`, and they need a person's, or {}",
+                    flags.join(" ")
+                );
+                Ok(Outcome::new(
+                    Status::Denied,
+                    format!("The changes of {} were not written: {why}.", tool.name()),
+                ))
             }
         }
     }
 }
 
 impl Authorized<'_> {
-    fn propose(&self, changes: &ChangeSet, reply: HeldReply, effects: &[String]) -> Result<Outcome, Error> {
+    fn propose(
+        &self,
+        changes: &ChangeSet,
+        reply: HeldReply,
+        effects: &[String],
+    ) -> Result<Outcome, Error> {
         let host = self.call().host();
         let workspace = host.places.workspace.as_deref();
         let bytes = changes.to_bytes();
@@ -94,20 +119,31 @@ impl Authorized<'_> {
         };
         let capacity = host.config.limits.history.as_u64();
         self.call()
-            .ask(Topic::Changes(proposal), effects, |store, question| store.propose(question, &reply, bytes, capacity))
+            .ask(Topic::Changes(proposal), effects, |store, question| {
+                store.propose(question, &reply, bytes, capacity)
+            })
     }
 
     /// What would let changes like these land unasked: the workspace, or the write grants outside it that they used.
     fn waivers(&self, changes: &ChangeSet) -> Vec<Capability> {
         let workspace = self.call().host().places.workspace.as_ref();
-        let writable = self.access().iter().filter_map(|capability| match capability {
-            Capability::Write(path) if !workspace.is_some_and(|workspace| path.starts_with(workspace)) => Some(path),
-            _ => None,
+        let writable = self
+            .access()
+            .iter()
+            .filter_map(|capability| match capability {
+                Capability::Write(path)
+                    if !workspace.is_some_and(|workspace| path.starts_with(workspace)) =>
+                {
+                    Some(path)
+                }
+                _ => None,
+            });
+        let used = workspace.into_iter().chain(writable).filter(|root| {
+            changes
+                .changes()
+                .iter()
+                .any(|change| change.path.starts_with(root))
         });
-        let used = workspace
-            .into_iter()
-            .chain(writable)
-            .filter(|root| changes.changes().iter().any(|change| change.path.starts_with(root)));
         used.cloned().map(Capability::Commit).collect()
     }
 }

@@ -41,11 +41,20 @@ pub struct Call {
 impl Call {
     /// A call of the tool listed as `tool`. Null arguments are the same as `{}`.
     pub fn new(tool: impl Into<String>, arguments: Value) -> Self {
-        Self { tool: tool.into(), arguments, unparsed: None, dry_run: false, listener: None }
+        Self {
+            tool: tool.into(),
+            arguments,
+            unparsed: None,
+            dry_run: false,
+            listener: None,
+        }
     }
 
     pub(crate) fn unparsed(tool: String, arguments: Unparsed) -> Self {
-        Self { unparsed: Some(arguments), ..Self::new(tool, Value::Null) }
+        Self {
+            unparsed: Some(arguments),
+            ..Self::new(tool, Value::Null)
+        }
     }
 
     /// The name of the tool that it calls.
@@ -56,14 +65,20 @@ impl Call {
     /// Gives the tool's progress to `listener`, which runs in the middle of the call and must not block.
     #[must_use]
     pub fn on_progress(self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(listener)), ..self }
+        Self {
+            listener: Some(Arc::new(listener)),
+            ..self
+        }
     }
 
     /// Makes the reply the diff of what the tool would change. Nothing is
     /// committed, and every effect that cannot be staged is refused.
     #[must_use]
     pub fn dry_run(self) -> Self {
-        Self { dry_run: true, ..self }
+        Self {
+            dry_run: true,
+            ..self
+        }
     }
 }
 
@@ -89,14 +104,20 @@ impl From<Outcome> for Exit {
 impl From<Error> for Exit {
     fn from(error: Error) -> Self {
         match error {
-            Error::NotCommitted(why) => Outcome::new(Status::Failed, format!("Nothing was written: {why}.")).into(),
+            Error::NotCommitted(why) => {
+                Outcome::new(Status::Failed, format!("Nothing was written: {why}.")).into()
+            }
             fault => Self::Fault(fault),
         }
     }
 }
 
 /// Takes a call as far as it can go without a person. Its arguments are left repaired.
-pub(crate) async fn attempt(session: &Session, call: &mut Call, given: Option<Given<'_>>) -> Result<Outcome, Error> {
+pub(crate) async fn attempt(
+    session: &Session,
+    call: &mut Call,
+    given: Option<Given<'_>>,
+) -> Result<Outcome, Error> {
     let mut record = Record::new(session, &call.tool);
     // Unboxed, this large future would be copied whole into each of its callers' in turn.
     match Box::pin(steps(session, call, given, &mut record)).await {
@@ -113,12 +134,24 @@ async fn steps(
     record: &mut Record<'_>,
 ) -> Result<Outcome, Exit> {
     let catalog = &session.host().shared.catalog;
-    let Some(tool) = catalog.find(&call.tool).await.filter(|tool| session.sees(tool.name())) else {
-        let absence = catalog.complete().await.explain_absence(&call.tool, |tool| session.sees(tool));
+    let Some(tool) = catalog
+        .find(&call.tool)
+        .await
+        .filter(|tool| session.sees(tool.name()))
+    else {
+        let absence = catalog
+            .complete()
+            .await
+            .explain_absence(&call.tool, |tool| session.sees(tool));
         return Ok(Outcome::new(Status::UnknownTool, absence));
     };
     record.found(&tool);
-    if !session.host().shared.denials_checked.load(Ordering::Relaxed) {
+    if !session
+        .host()
+        .shared
+        .denials_checked
+        .load(Ordering::Relaxed)
+    {
         Box::pin(session.host().check_denials()).await?;
     }
 

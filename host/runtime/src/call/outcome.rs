@@ -75,7 +75,10 @@ pub enum Status {
 
 impl Outcome {
     pub(crate) fn new(status: Status, text: impl Into<String>) -> Self {
-        Self { parts: vec![Part::Text(text.into())], ..Self::empty(status) }
+        Self {
+            parts: vec![Part::Text(text.into())],
+            ..Self::empty(status)
+        }
     }
 
     pub(crate) fn empty(status: Status) -> Self {
@@ -103,6 +106,9 @@ impl Outcome {
             Part::Text(text) => Some(text.as_str()),
             Part::Media { .. } => None,
         });
-        parts.chain(self.notes.iter().map(String::as_str)).collect::<Vec<_>>().join("\n")
+        parts
+            .chain(self.notes.iter().map(String::as_str))
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }

@@ -29,7 +29,11 @@ impl<'a> Record<'a> {
         let entry = Entry {
             tool: shortened(tool, 100).into_owned(),
             caller: session.id().to_owned(),
-            workspace: host.places.workspace.as_ref().map(|path| path.to_string_lossy().into_owned()),
+            workspace: host
+                .places
+                .workspace
+                .as_ref()
+                .map(|path| path.to_string_lossy().into_owned()),
             ..Entry::new(Event::Call)
         };
         Self {
@@ -54,13 +58,19 @@ impl<'a> Record<'a> {
     pub fn decided(&mut self, verdict: Verdict, by: Vec<String>, capabilities: &[Capability]) {
         self.entry.decision = Some(verdict);
         self.entry.by = by;
-        self.entry.capabilities = capabilities.iter().map(|capability| self.spell(capability)).collect();
+        self.entry.capabilities = capabilities
+            .iter()
+            .map(|capability| self.spell(capability))
+            .collect();
     }
 
     /// Logs, once, that the call is about to have effects, so that they are accounted for even if the host dies.
     pub fn starting(&mut self) -> Result<(), Error> {
         if !self.is_start_logged {
-            self.host.audit.append(&Entry { event: Event::Start, ..self.entry.clone() })?;
+            self.host.audit.append(&Entry {
+                event: Event::Start,
+                ..self.entry.clone()
+            })?;
             self.is_start_logged = true;
         }
         Ok(())
@@ -74,17 +84,39 @@ impl<'a> Record<'a> {
     /// The words on what the sandbox refused, which go with the reply however the guest took it.
     pub fn annotate(&self, outcome: &mut Outcome) {
         for refusal in &self.trace.refused {
-            outcome.notes.push(format!("The sandbox refused {}: {}.", self.spell(&refusal.attempt), refusal.reason));
+            outcome.notes.push(format!(
+                "The sandbox refused {}: {}.",
+                self.spell(&refusal.attempt),
+                refusal.reason
+            ));
         }
-        let unlisted = self.trace.refused_count.saturating_sub(self.trace.refused.len() as u64);
+        let unlisted = self
+            .trace
+            .refused_count
+            .saturating_sub(self.trace.refused.len() as u64);
         if unlisted > 0 {
-            outcome.notes.push(format!("The sandbox refused {unlisted} more."));
+            outcome
+                .notes
+                .push(format!("The sandbox refused {unlisted} more."));
         }
-        outcome.notes.extend(self.trace.problems.iter().map(|problem| format!("{problem}.")));
+        outcome.notes.extend(
+            self.trace
+                .problems
+                .iter()
+                .map(|problem| format!("{problem}.")),
+        );
         if outcome.is_error() && outcome.question.is_none() && !self.trace.effects.is_empty() {
-            outcome.notes.push(format!("It had already done this, which stands: {}.", self.trace.effects.join("; ")));
+            outcome.notes.push(format!(
+                "It had already done this, which stands: {}.",
+                self.trace.effects.join("; ")
+            ));
         }
-        outcome.notes.extend(self.trace.limits_met.iter().map(|limit| format!("While it ran, {limit}.")));
+        outcome.notes.extend(
+            self.trace
+                .limits_met
+                .iter()
+                .map(|limit| format!("While it ran, {limit}.")),
+        );
     }
 
     /// Notes that its state, and its changes to these paths, have landed.
@@ -95,7 +127,11 @@ impl<'a> Record<'a> {
 
     /// The reply that was held until a person approved its changes.
     pub fn released(&mut self, reply: HeldReply) -> Outcome {
-        let Receipt { question, by, written } = reply.receipt;
+        let Receipt {
+            question,
+            by,
+            written,
+        } = reply.receipt;
         self.decided(Verdict::Allow, vec![by], &[]);
         self.entry.question = Some(question);
         self.committed(written);
@@ -113,7 +149,9 @@ impl<'a> Record<'a> {
         match self.write(outcome.status) {
             // What has happened was logged beforehand, and a caller who did not hear of it would do it again.
             Err(fault) if self.has_committed || !self.trace.effects.is_empty() => {
-                outcome.notes.push(format!("This stands, but the end of the call was not logged: {fault}."));
+                outcome.notes.push(format!(
+                    "This stands, but the end of the call was not logged: {fault}."
+                ));
             }
             logged => logged?,
         }
@@ -123,17 +161,37 @@ impl<'a> Record<'a> {
 
     pub fn fault(mut self, error: Error) -> Error {
         // The first fault is the one to report.
-        let _ = self.write(if matches!(error, Error::NoQuestion(_)) { Status::Denied } else { Status::HostFault });
+        let _ = self.write(if matches!(error, Error::NoQuestion(_)) {
+            Status::Denied
+        } else {
+            Status::HostFault
+        });
         error
     }
 
     fn write(&mut self, status: Status) -> Result<(), Error> {
         let workspace = self.host.places.workspace.as_deref();
-        self.entry.read = self.trace.read.iter().map(|path| logged_path(path, workspace)).collect();
-        self.entry.read_count = Some(self.trace.read_count).filter(|&count| count > self.trace.read.len() as u64);
-        self.entry.refused = self.trace.refused.iter().map(|refusal| self.spell(&refusal.attempt)).collect();
-        self.entry.refused_count = Some(self.trace.refused_count).filter(|&all| all > self.trace.refused.len() as u64);
-        self.entry.more_under = self.trace.more_under.as_ref().map(|path| logged_path(path, workspace));
+        self.entry.read = self
+            .trace
+            .read
+            .iter()
+            .map(|path| logged_path(path, workspace))
+            .collect();
+        self.entry.read_count =
+            Some(self.trace.read_count).filter(|&count| count > self.trace.read.len() as u64);
+        self.entry.refused = self
+            .trace
+            .refused
+            .iter()
+            .map(|refusal| self.spell(&refusal.attempt))
+            .collect();
+        self.entry.refused_count =
+            Some(self.trace.refused_count).filter(|&all| all > self.trace.refused.len() as u64);
+        self.entry.more_under = self
+            .trace
+            .more_under
+            .as_ref()
+            .map(|path| logged_path(path, workspace));
         self.entry.requests = std::mem::take(&mut self.trace.requests);
         self.entry.commands = std::mem::take(&mut self.trace.commands);
         self.entry.secrets = std::mem::take(&mut self.trace.secrets);

@@ -30,10 +30,19 @@ pub(super) struct Sealed<'a> {
 }
 
 impl<'a> Authorized<'a> {
-    pub async fn run(self, listener: Option<Listener>, record: &mut Record<'_>) -> Result<Sealed<'a>, Exit> {
+    pub async fn run(
+        self,
+        listener: Option<Listener>,
+        record: &mut Record<'_>,
+    ) -> Result<Sealed<'a>, Exit> {
         let call = self.call();
         let (tool, terms) = (call.tool(), call.terms());
-        if tool.plugin().is_native() || self.access().iter().any(|capability| capability.kind().has_effects()) {
+        if tool.plugin().is_native()
+            || self
+                .access()
+                .iter()
+                .any(|capability| capability.kind().has_effects())
+        {
             record.starting()?;
         }
         let (secrets, unset) = self.secrets()?;
@@ -61,21 +70,42 @@ impl<'a> Authorized<'a> {
             timeout: terms.timeout,
             memory: terms.memory,
         };
-        let mut ran = call.host().sandbox.run(&tool.plugin().code, job, &mut record.trace).await;
+        let mut ran = call
+            .host()
+            .sandbox
+            .run(&tool.plugin().code, job, &mut record.trace)
+            .await;
         record.trace.problems.extend(unset);
         if let Some(redactor) = &redactor {
             redact(redactor, &mut ran, &mut record.trace.console);
         }
         let failure = match ran {
-            Ok(Ok(Success { reply, staged, state })) => {
+            Ok(Ok(Success {
+                reply,
+                staged,
+                state,
+            })) => {
                 let outcome = decoded(reply).map_err(|why| broken(tool, &why))?;
                 check_output(call.host(), tool, outcome.structured.as_ref()).await?;
-                let (changes, witness) = staged.map_err(|stale| call.host().conflict(&stale.path))?;
-                let reply = HeldReply { outcome, witness, state, receipt: Receipt::default() };
-                return Ok(Sealed { call: self, changes, reply });
+                let (changes, witness) =
+                    staged.map_err(|stale| call.host().conflict(&stale.path))?;
+                let reply = HeldReply {
+                    outcome,
+                    witness,
+                    state,
+                    receipt: Receipt::default(),
+                };
+                return Ok(Sealed {
+                    call: self,
+                    changes,
+                    reply,
+                });
             }
             Ok(Err(failure)) if record.trace.limits_met.is_empty() => failed(failure),
-            Ok(Err(failure)) => Outcome { status: Status::OverLimit, ..failed(failure) },
+            Ok(Err(failure)) => Outcome {
+                status: Status::OverLimit,
+                ..failed(failure)
+            },
             Err(stop) => stopped(tool, &stop, &record.trace.console),
         };
         Err(self.escalate(record)?.unwrap_or(failure).into())
@@ -85,9 +115,14 @@ impl<'a> Authorized<'a> {
     fn secrets(&self) -> Result<(Vec<Arc<Secret>>, Vec<String>), Exit> {
         let (mut secrets, mut unset) = (Vec::new(), Vec::new());
         for capability in self.access() {
-            let Capability::Secret(name) = capability else { continue };
-            let is_needed =
-                self.call().wants().iter().any(|want| matches!(want, Want::Fixed(own) if own == capability));
+            let Capability::Secret(name) = capability else {
+                continue;
+            };
+            let is_needed = self
+                .call()
+                .wants()
+                .iter()
+                .any(|want| matches!(want, Want::Fixed(own) if own == capability));
             match self.call().host().secret(name) {
                 Ok(secret) => secrets.push(secret),
                 Err(Error::Invalid(why)) if is_needed => {
@@ -112,15 +147,24 @@ impl<'a> Sealed<'a> {
 }
 
 /// The guest never gets a secret from the host, but it may have found one in a file.
-fn redact(redactor: &Redactor, ran: &mut Result<Result<Success, Failure>, Stop>, console: &mut String) {
+fn redact(
+    redactor: &Redactor,
+    ran: &mut Result<Result<Success, Failure>, Stop>,
+    console: &mut String,
+) {
     let clean = |text: &mut String| *text = redactor.text(text).into_owned();
     clean(console);
     match ran {
         Ok(Ok(Success { reply, .. })) => {
             clean(&mut reply.meta);
-            reply.parts.iter_mut().for_each(|part| part.data = redactor.bytes(&part.data).into_owned());
+            reply
+                .parts
+                .iter_mut()
+                .for_each(|part| part.data = redactor.bytes(&part.data).into_owned());
         }
-        Ok(Err(failure)) => [&mut failure.code, &mut failure.message].into_iter().for_each(clean),
+        Ok(Err(failure)) => [&mut failure.code, &mut failure.message]
+            .into_iter()
+            .for_each(clean),
         Err(_) => {}
     }
 }
@@ -131,35 +175,63 @@ fn decoded(reply: Reply) -> Result<Outcome, String> {
         let essence = part.media_type.split(';').next().unwrap_or_default().trim();
         let is_json = essence == "application/json";
         if is_json && outcome.structured.is_none() {
-            let value =
-                serde_json::from_slice(&part.data).map_err(|error| format!("its JSON reply is not JSON: {error}"))?;
+            let value = serde_json::from_slice(&part.data)
+                .map_err(|error| format!("its JSON reply is not JSON: {error}"))?;
             outcome.structured = Some(value);
         }
-        outcome.parts.push(if is_json || essence.starts_with("text/") {
-            Part::Text(String::from_utf8(part.data).map_err(|error| format!("its text reply is not UTF-8: {error}"))?)
-        } else {
-            Part::Media { media_type: part.media_type, data: part.data }
-        });
+        outcome
+            .parts
+            .push(if is_json || essence.starts_with("text/") {
+                Part::Text(
+                    String::from_utf8(part.data)
+                        .map_err(|error| format!("its text reply is not UTF-8: {error}"))?,
+                )
+            } else {
+                Part::Media {
+                    media_type: part.media_type,
+                    data: part.data,
+                }
+            });
     }
     if !reply.meta.is_empty() {
         let meta = serde_json::from_str(&reply.meta);
-        outcome.meta = Some(meta.map_err(|error| format!("its `meta` is not a JSON object: {error}"))?);
+        outcome.meta =
+            Some(meta.map_err(|error| format!("its `meta` is not a JSON object: {error}"))?);
     }
     Ok(outcome)
 }
 
 async fn check_output(host: &Shared, tool: &Tool, output: Option<&Value>) -> Result<(), Exit> {
-    let checker = tool.checkers().ok().and_then(|checkers| checkers.output.as_ref());
-    let Some((checker, schema)) = checker.zip(tool.output_schema()) else { return Ok(()) };
-    let output = output.ok_or_else(|| broken(tool, "it declares an output schema, and its reply has no JSON part"))?;
+    let checker = tool
+        .checkers()
+        .ok()
+        .and_then(|checkers| checkers.output.as_ref());
+    let Some((checker, schema)) = checker.zip(tool.output_schema()) else {
+        return Ok(());
+    };
+    let output = output.ok_or_else(|| {
+        broken(
+            tool,
+            "it declares an output schema, and its reply has no JSON part",
+        )
+    })?;
     let verdict = match checker.output(output) {
         Some(verdict) => verdict,
         None => {
-            let apart = host.sandbox.check_output(slow_check(host, tool, schema), output);
-            Box::pin(apart).await.map_err(|stop| stopped(tool, &stop, ""))?
+            let apart = host
+                .sandbox
+                .check_output(slow_check(host, tool, schema), output);
+            Box::pin(apart)
+                .await
+                .map_err(|stop| stopped(tool, &stop, ""))?
         }
     };
-    Ok(verdict.map_err(|why| broken(tool, &format!("its reply does not match its output schema: {why}")))?)
+    Ok(verdict.map_err(|why| {
+        broken(
+            tool,
+            &format!("its reply does not match its output schema: {why}"),
+        )
+    })?)
 }
 
 fn broken(tool: &Tool, why: &str) -> Outcome {
@@ -167,8 +239,13 @@ fn broken(tool: &Tool, why: &str) -> Outcome {
 }
 
 fn failed(Failure { code, message }: Failure) -> Outcome {
-    let meta = [("code".to_owned(), Value::from(code))].into_iter().collect();
-    Outcome { meta: Some(meta), ..Outcome::new(Status::Failed, message) }
+    let meta = [("code".to_owned(), Value::from(code))]
+        .into_iter()
+        .collect();
+    Outcome {
+        meta: Some(meta),
+        ..Outcome::new(Status::Failed, message)
+    }
 }
 
 pub(super) fn stopped(tool: &Tool, stop: &Stop, console: &str) -> Outcome {
@@ -178,7 +255,11 @@ pub(super) fn stopped(tool: &Tool, stop: &Stop, console: &str) -> Outcome {
         Stop::TimedOut(_) => Status::TimedOut,
         Stop::OverLimit(_) => Status::OverLimit,
     };
-    let aftermath = if tool.plugin().is_native() { "what it had done stands" } else { "changed no file" };
+    let aftermath = if tool.plugin().is_native() {
+        "what it had done stands"
+    } else {
+        "changed no file"
+    };
     let mut text = format!("{} was stopped, and {aftermath}: {stop}.", tool.name());
     let last_words = tail(console, LAST_WORDS).trim();
     if status == Status::Trapped && !last_words.is_empty() {

@@ -25,7 +25,12 @@ impl Validated<'_> {
         let is_granted = |want: &Want| match want {
             Want::Exact(wanted) | Want::Fixed(wanted) => {
                 // A call that writes may have a question about its changes.
-                wanted.kind() != Kind::Write && self.terms().grants.iter().any(|grant| grant.capability.covers(wanted))
+                wanted.kind() != Kind::Write
+                    && self
+                        .terms()
+                        .grants
+                        .iter()
+                        .any(|grant| grant.capability.covers(wanted))
             }
             _ => false,
         };
@@ -37,8 +42,15 @@ impl Validated<'_> {
         let (host, plugin, now) = (self.host(), self.tool().plugin(), Timestamp::now());
         let mut changed = self.check_pins()?;
         // Changed bytes are asked only for what they would lack once confirmed.
-        let digest = changed.as_ref().map_or(plugin.digest(), |changed| &changed.previous_digest);
-        let holder = Holder::new(plugin.name(), digest, plugin.is_built_in(), host.places.workspace.as_deref());
+        let digest = changed
+            .as_ref()
+            .map_or(plugin.digest(), |changed| &changed.previous_digest);
+        let holder = Holder::new(
+            plugin.name(),
+            digest,
+            plugin.is_built_in(),
+            host.places.workspace.as_deref(),
+        );
         let (grants, has_news) = host.store.read(|store| {
             // The identity is a hash of all the arguments, and is seldom needed.
             let has_news = store.has_any_news(now)? && store.has_news(self.identity())?;
@@ -47,14 +59,36 @@ impl Validated<'_> {
         if let Some(changed) = &mut changed {
             // Confirming hands over the grants of every workspace, so the question must show them all.
             let stored = host.store.read(|store| store.all_grants(now))?;
-            let stored = stored.into_iter().filter(|held| held.plugin == plugin.name()).map(|held| held.capability);
-            changed.inherits = stored.chain(self.terms().grants.iter().map(|grant| grant.capability.clone())).collect();
+            let stored = stored
+                .into_iter()
+                .filter(|held| held.plugin == plugin.name())
+                .map(|held| held.capability);
+            changed.inherits = stored
+                .chain(
+                    self.terms()
+                        .grants
+                        .iter()
+                        .map(|grant| grant.capability.clone()),
+                )
+                .collect();
         }
         let take = |store: &Transaction<'_>| {
-            Ok((store.take_answer(self.identity(), now)?, store.take_reply(self.identity(), now)?))
+            Ok((
+                store.take_answer(self.identity(), now)?,
+                store.take_reply(self.identity(), now)?,
+            ))
         };
-        let (answered, reply) = if has_news { host.store.write(take)? } else { (None, None) };
-        Ok(Stored { grants, changed, answered, reply })
+        let (answered, reply) = if has_news {
+            host.store.write(take)?
+        } else {
+            (None, None)
+        };
+        Ok(Stored {
+            grants,
+            changed,
+            answered,
+            reply,
+        })
     }
 
     /// Pins the config's and a server's grants to these bytes on first use, and reports a pin to other bytes.
@@ -66,8 +100,13 @@ impl Validated<'_> {
         }
         let compare = |store: &Transaction<'_>| {
             let mut unpinned = Vec::new();
-            let stored = store.holds_anything(plugin.name(), Timestamp::now())?.then_some(plugin.name());
-            for name in stored.into_iter().chain(self.terms().granted_as.iter().map(String::as_str)) {
+            let stored = store
+                .holds_anything(plugin.name(), Timestamp::now())?
+                .then_some(plugin.name());
+            for name in stored
+                .into_iter()
+                .chain(self.terms().granted_as.iter().map(String::as_str))
+            {
                 match store.pin(name)? {
                     None => unpinned.push(name),
                     Some(pin) if pin.digest == plugin.digest() => {}

@@ -21,17 +21,29 @@ impl Fingerprint {
     pub fn of(path: &Path) -> Self {
         fs::metadata(path).map_or_else(
             |_| Self::default(),
-            |it| Self { device: it.dev(), inode: it.ino(), size: it.size(), changed: (it.ctime(), it.ctime_nsec()) },
+            |it| Self {
+                device: it.dev(),
+                inode: it.ino(),
+                size: it.size(),
+                changed: (it.ctime(), it.ctime_nsec()),
+            },
         )
     }
 
     pub fn is_settled(&self) -> bool {
         let changed = Duration::from_secs(self.changed.0.unsigned_abs());
-        SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now.saturating_sub(changed) > SETTLED)
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .is_ok_and(|now| now.saturating_sub(changed) > SETTLED)
     }
 
     pub fn key(&self) -> String {
-        let Self { device, inode, size, changed: (seconds, nanoseconds) } = self;
+        let Self {
+            device,
+            inode,
+            size,
+            changed: (seconds, nanoseconds),
+        } = self;
         format!("file-{device}-{inode}-{size}-{seconds}.{nanoseconds}")
     }
 }

@@ -59,7 +59,10 @@ impl Listing {
         files: impl Iterator<Item = (&'a Path, &'a State)>,
         previous: &Self,
     ) -> Self {
-        let mut listing = Self { complete: true, ..Self::default() };
+        let mut listing = Self {
+            complete: true,
+            ..Self::default()
+        };
         for plugin in built_in.iter().cloned() {
             match plugin {
                 Ok(plugin) => listing.plugins.push(plugin),
@@ -69,15 +72,32 @@ impl Listing {
 
         let mut namesakes = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (path, state) in files {
-            namesakes.entry(plugin_name(path)).or_default().insert(path, state);
+            namesakes
+                .entry(plugin_name(path))
+                .or_default()
+                .insert(path, state);
         }
         for (name, files) in &namesakes {
-            let reserved = built_in.iter().flatten().any(|plugin| plugin.name() == name);
+            let reserved = built_in
+                .iter()
+                .flatten()
+                .any(|plugin| plugin.name() == name);
             for (&path, state) in files {
-                let mut reject = |reason| listing.broken.push(Broken { name: name.clone(), path: path.into(), reason });
+                let mut reject = |reason| {
+                    listing.broken.push(Broken {
+                        name: name.clone(),
+                        path: path.into(),
+                        reason,
+                    })
+                };
                 match (files.keys().find(|&&other| other != path), state) {
-                    _ if reserved => reject("a built-in plugin has this name. Rename the file".into()),
-                    (Some(other), _) => reject(format!("{} has the same name. Rename one of them", other.display())),
+                    _ if reserved => {
+                        reject("a built-in plugin has this name. Rename the file".into())
+                    }
+                    (Some(other), _) => reject(format!(
+                        "{} has the same name. Rename one of them",
+                        other.display()
+                    )),
                     (None, State::Broken(reason)) => reject(reason.clone()),
                     (None, State::Ready(plugin)) => listing.plugins.push(plugin.clone()),
                     (None, State::Undescribed(_)) => listing.complete = false,
@@ -106,9 +126,14 @@ impl Listing {
             if self.by_name.contains_key(&name) {
                 continue;
             }
-            let unchanged = previous.tool(&name).filter(|tool| Arc::ptr_eq(tool.plugin(), plugin)).cloned();
+            let unchanged = previous
+                .tool(&name)
+                .filter(|tool| Arc::ptr_eq(tool.plugin(), plugin))
+                .cloned();
             self.by_name.insert(name.clone(), self.tools.len());
-            self.tools.push(unchanged.unwrap_or_else(|| Arc::new(Tool::new(name, plugin.clone(), index))));
+            self.tools.push(
+                unchanged.unwrap_or_else(|| Arc::new(Tool::new(name, plugin.clone(), index))),
+            );
         }
     }
 
@@ -133,20 +158,35 @@ impl Listing {
     }
 
     pub(crate) fn search(&self, query: &str) -> impl Iterator<Item = &Arc<Tool>> {
-        self.index.get_or_init(|| Index::new(&self.tools)).search(query).map(|position| &self.tools[position])
+        self.index
+            .get_or_init(|| Index::new(&self.tools))
+            .search(query)
+            .map(|position| &self.tools[position])
     }
 
     /// Why no tool is listed as `name`, and what to try.
     pub(crate) fn explain_absence(&self, name: &str, sees: impl Fn(&str) -> bool) -> String {
         let hint = match (
-            self.broken.iter().find(|broken| broken.would_own(name)).filter(|_| sees(name)),
-            nearest(name, self.tools.iter().map(|tool| tool.name()).filter(|name| sees(name))),
+            self.broken
+                .iter()
+                .find(|broken| broken.would_own(name))
+                .filter(|_| sees(name)),
+            nearest(
+                name,
+                self.tools
+                    .iter()
+                    .map(|tool| tool.name())
+                    .filter(|name| sees(name)),
+            ),
         ) {
             (Some(broken), _) => broken.to_string(),
             (None, Some(near)) => format!("Did you mean `{near}`?"),
             (None, None) => "List the tools to see their names.".into(),
         };
-        format!("There is no tool `{}`. {hint}", crate::text::shortened(name, 100))
+        format!(
+            "There is no tool `{}`. {hint}",
+            crate::text::shortened(name, 100)
+        )
     }
 
     pub(super) fn is_complete(&self) -> bool {
@@ -154,6 +194,11 @@ impl Listing {
     }
 
     pub(super) fn has_same_tools(&self, other: &Self) -> bool {
-        self.tools.len() == other.tools.len() && self.tools.iter().zip(&other.tools).all(|(a, b)| Arc::ptr_eq(a, b))
+        self.tools.len() == other.tools.len()
+            && self
+                .tools
+                .iter()
+                .zip(&other.tools)
+                .all(|(a, b)| Arc::ptr_eq(a, b))
     }
 }

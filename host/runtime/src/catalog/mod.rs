@@ -64,7 +64,11 @@ impl Catalog {
     /// The tool listed as `name`. Plugins that are still to be described delay only names that are not known yet.
     pub async fn find(&self, name: &str) -> Option<Arc<Tool>> {
         let known = self.listing.borrow().tool(name).cloned();
-        if known.is_some() { known } else { self.complete().await.tool(name).cloned() }
+        if known.is_some() {
+            known
+        } else {
+            self.complete().await.tool(name).cloned()
+        }
     }
 
     /// The listing, once every unstamped plugin has been described.
@@ -72,7 +76,12 @@ impl Catalog {
         if !self.listing.borrow().is_complete() {
             let _turn = self.describing.lock().await;
             let files = self.files.lock().clone();
-            futures::future::join_all(files.into_iter().map(|(path, file)| self.describe(path, file))).await;
+            futures::future::join_all(
+                files
+                    .into_iter()
+                    .map(|(path, file)| self.describe(path, file)),
+            )
+            .await;
         }
         self.listing.borrow().clone()
     }
@@ -81,12 +90,19 @@ impl Catalog {
         self.loader.stamp(name, wasm).await
     }
 
-    pub async fn preview(&self, name: &str, wasm: Vec<u8>, sidecar: Option<&[u8]>) -> Result<Arc<Plugin>, String> {
+    pub async fn preview(
+        &self,
+        name: &str,
+        wasm: Vec<u8>,
+        sidecar: Option<&[u8]>,
+    ) -> Result<Arc<Plugin>, String> {
         self.loader.preview(name, wasm, sidecar).await
     }
 
     async fn describe(&self, path: PathBuf, (prints, state): (Prints, State)) {
-        let State::Undescribed(code) = state else { return };
+        let State::Undescribed(code) = state else {
+            return;
+        };
         let described = self.loader.describe(code).await;
         let mut files = self.files.lock();
         if let Some(file) = files.get_mut(&path).filter(|file| file.0 == prints) {
@@ -99,8 +115,15 @@ impl Catalog {
     fn rescan(&self) {
         let known = self.files.lock().clone();
         let mut found = HashMap::new();
-        for (path, prints) in self.directories.iter().flat_map(|directory| load::plugin_files(directory)) {
-            let unchanged = known.get(&path).filter(|file| file.0 == prints).map(|file| file.1.clone());
+        for (path, prints) in self
+            .directories
+            .iter()
+            .flat_map(|directory| load::plugin_files(directory))
+        {
+            let unchanged = known
+                .get(&path)
+                .filter(|file| file.0 == prints)
+                .map(|file| file.1.clone());
             let state = unchanged.unwrap_or_else(|| self.loader.file(&path, &prints));
             found.insert(path, (prints, state));
         }

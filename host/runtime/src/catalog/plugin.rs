@@ -109,7 +109,9 @@ impl Code {
             Origin::File(path) => {
                 let bytes = super::load::read(path, limit)?;
                 let unchanged = digest_of(&bytes) == self.digest;
-                unchanged.then_some(bytes.into()).ok_or_else(|| "its file has just been replaced. Try again".into())
+                unchanged
+                    .then_some(bytes.into())
+                    .ok_or_else(|| "its file has just been replaced. Try again".into())
             }
         }
     }
@@ -124,18 +126,40 @@ impl Plugin {
     ) -> Result<Arc<Self>, String> {
         let mut weight = 0;
         let schemas = manifest.tools.iter().map(|tool| {
-            let blame = |side, error| format!("the {side} schema of its tool `{}` is wrong: {error}", tool.name);
-            let input = schema::portable_input(&tool.input_schema).map_err(|error| blame("input", error))?;
-            let output = tool.output_schema.as_ref().map(schema::portable_output).transpose();
+            let blame = |side, error| {
+                format!(
+                    "the {side} schema of its tool `{}` is wrong: {error}",
+                    tool.name
+                )
+            };
+            let input = schema::portable_input(&tool.input_schema)
+                .map_err(|error| blame("input", error))?;
+            let output = tool
+                .output_schema
+                .as_ref()
+                .map(schema::portable_output)
+                .transpose();
             let output = output.map_err(|error| blame("output", error))?;
-            weight += output.iter().chain([&input]).map(schema::schema_weight).sum::<usize>();
+            weight += output
+                .iter()
+                .chain([&input])
+                .map(schema::schema_weight)
+                .sum::<usize>();
             if weight > SCHEMAS_WEIGHT {
-                return Err("its schemas are too large once their references are inlined. Split it".into());
+                return Err(
+                    "its schemas are too large once their references are inlined. Split it".into(),
+                );
             }
             Ok((Arc::new(input), output.map(Arc::new)))
         });
         let schemas = schemas.collect::<Result<_, String>>()?;
-        Ok(Arc::new(Self { code, digest, manifest, skipped, schemas }))
+        Ok(Arc::new(Self {
+            code,
+            digest,
+            manifest,
+            skipped,
+            schemas,
+        }))
     }
 
     /// The stem of its file.
@@ -190,14 +214,28 @@ impl Plugin {
 
     /// Whether its tools, taken together, ask for both files and the network.
     pub fn mixes_files_and_network(&self) -> bool {
-        let kinds = || self.manifest.tools.iter().flat_map(|tool| &tool.capabilities).map(|request| request.kind());
-        kinds().any(|kind| matches!(kind, Kind::Read | Kind::Write)) && kinds().any(|kind| kind == Kind::Net)
+        let kinds = || {
+            self.manifest
+                .tools
+                .iter()
+                .flat_map(|tool| &tool.capabilities)
+                .map(|request| request.kind())
+        };
+        kinds().any(|kind| matches!(kind, Kind::Read | Kind::Write))
+            && kinds().any(|kind| kind == Kind::Net)
     }
 }
 
 impl Tool {
     pub(super) fn new(name: String, plugin: Arc<Plugin>, index: usize) -> Self {
-        Self { name, plugin, index, checkers: OnceLock::new(), terms: OnceLock::new(), pinned: AtomicBool::new(false) }
+        Self {
+            name,
+            plugin,
+            index,
+            checkers: OnceLock::new(),
+            terms: OnceLock::new(),
+            pinned: AtomicBool::new(false),
+        }
     }
 
     /// The name that it is listed and called by.
@@ -233,14 +271,28 @@ impl Tool {
     /// Whether it asks for nothing that could change anything outside the call.
     pub fn is_read_only(&self) -> bool {
         self.plugin.kind() == PluginKind::Sdk
-            && self.manifest().capabilities.iter().all(|request| !request.kind().has_effects())
+            && self
+                .manifest()
+                .capabilities
+                .iter()
+                .all(|request| !request.kind().has_effects())
     }
 
     pub(crate) fn checkers(&self) -> Result<&Checkers, &SchemaError> {
         let build = || {
-            let checker = if self.plugin.is_built_in() { Checker::patient } else { Checker::wary };
-            let output = self.output_schema().map(|schema| checker(schema)).transpose()?;
-            Ok(Checkers { input: checker(self.input_schema())?, output })
+            let checker = if self.plugin.is_built_in() {
+                Checker::patient
+            } else {
+                Checker::wary
+            };
+            let output = self
+                .output_schema()
+                .map(|schema| checker(schema))
+                .transpose()?;
+            Ok(Checkers {
+                input: checker(self.input_schema())?,
+                output,
+            })
         };
         self.checkers.get_or_init(build).as_ref()
     }

@@ -30,11 +30,23 @@ pub(super) struct Index {
 impl Index {
     pub fn new(tools: &[Arc<Tool>]) -> Self {
         Self::of(tools.iter().map(|tool| {
-            let properties = tool.input_schema().get("properties").and_then(|it| it.as_object()).into_iter().flatten();
+            let properties = tool
+                .input_schema()
+                .get("properties")
+                .and_then(|it| it.as_object())
+                .into_iter()
+                .flatten();
             let arguments: Vec<_> = properties
-                .flat_map(|(name, schema)| [name, schema["description"].as_str().unwrap_or_default()])
+                .flat_map(|(name, schema)| {
+                    [name, schema["description"].as_str().unwrap_or_default()]
+                })
                 .collect();
-            [tool.name(), &tool.manifest().description, &arguments.join(" ")].map(folded)
+            [
+                tool.name(),
+                &tool.manifest().description,
+                &arguments.join(" "),
+            ]
+            .map(folded)
         }))
     }
 
@@ -55,21 +67,33 @@ impl Index {
             lengths.push(length);
         }
         let mean = lengths.iter().sum::<f32>() / lengths.len() as f32;
-        Self { uses, lengths: lengths.into_iter().map(|length| length / mean).collect() }
+        Self {
+            uses,
+            lengths: lengths.into_iter().map(|length| length / mean).collect(),
+        }
     }
 
     /// The positions of the tools that have any word of `query`, best first. Only those that are taken are sorted.
     pub fn search(&self, query: &str) -> impl Iterator<Item = usize> + use<> {
         let mut scores = vec![0.0_f32; self.lengths.len()];
-        for uses in stems(&folded(query)).take(WORDS).filter_map(|stem| self.uses.get(&stem)) {
+        for uses in stems(&folded(query))
+            .take(WORDS)
+            .filter_map(|stem| self.uses.get(&stem))
+        {
             let rarity = ((scores.len() as f32 + 1.0) / (uses.len() as f32 + 0.5)).ln();
             for &(position, weight) in uses {
-                scores[position] += rarity * weight / (weight + K1 * (1.0 - B + B * self.lengths[position]));
+                scores[position] +=
+                    rarity * weight / (weight + K1 * (1.0 - B + B * self.lengths[position]));
             }
         }
         // The bits of positive floats are in the same order as their values.
-        let found = scores.into_iter().enumerate().filter(|&(_, score)| score > 0.0);
-        let mut ranked: BinaryHeap<_> = found.map(|(position, score)| (score.to_bits(), Reverse(position))).collect();
+        let found = scores
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, score)| score > 0.0);
+        let mut ranked: BinaryHeap<_> = found
+            .map(|(position, score)| (score.to_bits(), Reverse(position)))
+            .collect();
         std::iter::from_fn(move || ranked.pop().map(|(_, Reverse(position))| position))
     }
 }
@@ -79,13 +103,24 @@ fn folded(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    text.nfd().filter(|&c| !is_combining_mark(c)).flat_map(char::to_lowercase).collect()
+    text.nfd()
+        .filter(|&c| !is_combining_mark(c))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
 
 fn stems(text: &str) -> impl Iterator<Item = String> {
     let stemmer = Stemmer::create(Algorithm::English);
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.map(move |word| if word.len() > LONGEST_STEMMED { word.into() } else { stemmer.stem(word).into() })
+    let words = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
+    words.map(move |word| {
+        if word.len() > LONGEST_STEMMED {
+            word.into()
+        } else {
+            stemmer.stem(word).into()
+        }
+    })
 }
 
 #[cfg(test)]
@@ -93,25 +128,50 @@ mod tests {
     use super::*;
 
     fn found(tools: &[[&str; 3]], query: &str) -> Vec<usize> {
-        Index::of(tools.iter().map(|texts| texts.map(folded))).search(query).collect()
+        Index::of(tools.iter().map(|texts| texts.map(folded)))
+            .search(query)
+            .collect()
     }
 
     #[test]
     fn a_name_outranks_a_description_which_outranks_an_argument() {
-        let tools = [["a", "b", "mail"], ["a", "b", "c"], ["a", "mail", "c"], ["mail", "b", "c"], ["a", "mail", "c"]];
+        let tools = [
+            ["a", "b", "mail"],
+            ["a", "b", "c"],
+            ["a", "mail", "c"],
+            ["mail", "b", "c"],
+            ["a", "mail", "c"],
+        ];
         assert_eq!(found(&tools, "mail"), [3, 2, 4, 0]);
     }
 
     #[test]
     fn a_rare_word_and_a_short_text_count_for_more() {
-        assert_eq!(found(&[["a", "file", ""], ["b", "file", ""], ["c", "zip", ""]], "zip file"), [2, 0, 1]);
-        assert_eq!(found(&[["a", "file and more", ""], ["b", "file", ""]], "file"), [1, 0]);
+        assert_eq!(
+            found(
+                &[["a", "file", ""], ["b", "file", ""], ["c", "zip", ""]],
+                "zip file"
+            ),
+            [2, 0, 1]
+        );
+        assert_eq!(
+            found(&[["a", "file and more", ""], ["b", "file", ""]], "file"),
+            [1, 0]
+        );
     }
 
     #[test]
     fn case_accents_and_endings_do_not_matter() {
-        let tools = [["send_messages", "", ""], ["a", "Reads a RÉSUMÉ, or 日本語.", ""]];
-        for (query, position) in [("Sending", 0), ("message", 0), ("resumes", 1), ("日本語", 1)] {
+        let tools = [
+            ["send_messages", "", ""],
+            ["a", "Reads a RÉSUMÉ, or 日本語.", ""],
+        ];
+        for (query, position) in [
+            ("Sending", 0),
+            ("message", 0),
+            ("resumes", 1),
+            ("日本語", 1),
+        ] {
             assert_eq!(found(&tools, query), [position], "{query}");
         }
         assert!(found(&[], "send").is_empty());

@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde_json::Value;
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{
-    Chunk, ComponentAlias, ComponentExternalKind, ComponentOuterAliasKind, ComponentType, ComponentTypeRef,
-    InstanceTypeDeclaration, Parser, Payload, TypeBounds,
+    Chunk, ComponentAlias, ComponentExternalKind, ComponentOuterAliasKind, ComponentType,
+    ComponentTypeRef, InstanceTypeDeclaration, Parser, Payload, TypeBounds,
 };
 
 use super::PluginKind;
@@ -17,7 +17,15 @@ const STAMP: &str = "toolpen-manifest";
 const TOOLS: &str = "toolpen:plugin/tools@1.";
 const RUN: &str = "wasi:cli/run@0.2.";
 const SERVICES: [&str; 5] = ["progress", "state", "sql", "process", "model"];
-const WASI_PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
+const WASI_PACKAGES: [&str; 7] = [
+    "cli",
+    "clocks",
+    "filesystem",
+    "http",
+    "io",
+    "random",
+    "sockets",
+];
 
 #[derive(Default)]
 pub(super) struct Sections<'a> {
@@ -35,7 +43,8 @@ impl<'a> Sections<'a> {
         if !wasm.starts_with(b"\0asm") {
             return Err("it is not a WebAssembly file".into());
         }
-        let mut sections = Self::walk(wasm).map_err(|error| format!("it is cut short or damaged: {error}"))?;
+        let mut sections =
+            Self::walk(wasm).map_err(|error| format!("it is cut short or damaged: {error}"))?;
         if let Some(import) = sections.unknown_import.take() {
             return Err(format!(
                 "it imports `{import}`, which Toolpen does not provide. Build it for WASI 0.2 or preview 1 alone"
@@ -55,7 +64,10 @@ impl<'a> Sections<'a> {
 
     /// The doc comments of its WIT package, where its toolchain kept them. The first byte is a version.
     pub fn docs(&self) -> Value {
-        self.docs.get(1..).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default()
+        self.docs
+            .get(1..)
+            .and_then(|json| serde_json::from_slice(json).ok())
+            .unwrap_or_default()
     }
 
     fn walk(wasm: &'a [u8]) -> Result<Self, Box<dyn std::error::Error>> {
@@ -65,7 +77,9 @@ impl<'a> Sections<'a> {
         // For each type, by its index, whether it is an interface that only names types.
         let mut only_types = Vec::new();
         loop {
-            let rest = wasm.get(offset..).ok_or("a module runs past the end of the file")?;
+            let rest = wasm
+                .get(offset..)
+                .ok_or("a module runs past the end of the file")?;
             let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
                 return Err("it ends too soon".into());
             };
@@ -73,11 +87,16 @@ impl<'a> Sections<'a> {
             offset = extent.end;
             match payload {
                 Payload::End(_) => return Ok(sections),
-                Payload::CustomSection(section) if section.name() == "package-docs" => sections.docs = section.data(),
-                Payload::CustomSection(section) if section.name() == "go:buildid" => sections.is_go = true,
+                Payload::CustomSection(section) if section.name() == "package-docs" => {
+                    sections.docs = section.data()
+                }
+                Payload::CustomSection(section) if section.name() == "go:buildid" => {
+                    sections.is_go = true
+                }
                 Payload::ImportSection(imports) => {
                     for import in imports.into_imports() {
-                        let module = Some(import?.module).filter(|&module| module != "wasi_snapshot_preview1");
+                        let module = Some(import?.module)
+                            .filter(|&module| module != "wasi_snapshot_preview1");
                         sections.unknown_import = sections.unknown_import.or(module);
                     }
                 }
@@ -88,7 +107,12 @@ impl<'a> Sections<'a> {
                         }
                     }
                 }
-                Payload::ModuleSection { unchecked_range, .. } | Payload::ComponentSection { unchecked_range, .. } => {
+                Payload::ModuleSection {
+                    unchecked_range, ..
+                }
+                | Payload::ComponentSection {
+                    unchecked_range, ..
+                } => {
                     offset += unchecked_range.len();
                 }
                 Payload::CustomSection(section) if section.name() == STAMP => {
@@ -101,8 +125,14 @@ impl<'a> Sections<'a> {
                 }
                 Payload::ComponentAliasSection(aliases) => {
                     for alias in aliases {
-                        if let ComponentAlias::InstanceExport { kind: ComponentExternalKind::Type, .. }
-                        | ComponentAlias::Outer { kind: ComponentOuterAliasKind::Type, .. } = alias?
+                        if let ComponentAlias::InstanceExport {
+                            kind: ComponentExternalKind::Type,
+                            ..
+                        }
+                        | ComponentAlias::Outer {
+                            kind: ComponentOuterAliasKind::Type,
+                            ..
+                        } = alias?
                         {
                             only_types.push(false);
                         }
@@ -113,7 +143,8 @@ impl<'a> Sections<'a> {
                         let import = import?;
                         match import.ty {
                             ComponentTypeRef::Type(_) => only_types.push(false),
-                            ComponentTypeRef::Instance(ty) if only_types.get(ty as usize) == Some(&true) => {}
+                            ComponentTypeRef::Instance(ty)
+                                if only_types.get(ty as usize) == Some(&true) => {}
                             _ if is_provided(import.name.name) => {}
                             _ => sections.unknown_import = Some(import.name.name),
                         }
@@ -122,7 +153,8 @@ impl<'a> Sections<'a> {
                 Payload::ComponentExportSection(exports) => {
                     for export in exports {
                         let export = export?;
-                        only_types.extend((export.kind == ComponentExternalKind::Type).then_some(false));
+                        only_types
+                            .extend((export.kind == ComponentExternalKind::Type).then_some(false));
                         match export.name.name {
                             name if name.starts_with(TOOLS) => sections.kind = PluginKind::Sdk,
                             name if name.starts_with(RUN) && sections.kind != PluginKind::Sdk => {
@@ -140,22 +172,36 @@ impl<'a> Sections<'a> {
 
 /// WIT turns `use types.{…}` into an import of such an interface, which asks nothing of the host.
 fn has_only_types(ty: &ComponentType) -> bool {
-    let ComponentType::Instance(declarations) = ty else { return false };
+    let ComponentType::Instance(declarations) = ty else {
+        return false;
+    };
     declarations.iter().all(|declaration| match declaration {
-        InstanceTypeDeclaration::Export { ty, .. } => matches!(ty, ComponentTypeRef::Type(TypeBounds::Eq(_))),
+        InstanceTypeDeclaration::Export { ty, .. } => {
+            matches!(ty, ComponentTypeRef::Type(TypeBounds::Eq(_)))
+        }
         _ => true,
     })
 }
 
 fn is_provided(interface: &str) -> bool {
-    let package = interface.strip_prefix("wasi:").and_then(|rest| rest.split_once('/'));
-    let service = interface.strip_prefix("toolpen:plugin/").and_then(|rest| rest.split_once("@1."));
+    let package = interface
+        .strip_prefix("wasi:")
+        .and_then(|rest| rest.split_once('/'));
+    let service = interface
+        .strip_prefix("toolpen:plugin/")
+        .and_then(|rest| rest.split_once("@1."));
     service.is_some_and(|(service, _)| SERVICES.contains(&service))
-        || package.is_some_and(|(package, rest)| WASI_PACKAGES.contains(&package) && rest.contains("@0.2."))
+        || package.is_some_and(|(package, rest)| {
+            WASI_PACKAGES.contains(&package) && rest.contains("@0.2.")
+        })
 }
 
 /// `wasm` with `manifest` as its stamp.
 pub(super) fn stamped(mut wasm: Vec<u8>, manifest: &str) -> Vec<u8> {
-    CustomSection { name: Cow::Borrowed(STAMP), data: manifest.as_bytes().into() }.append_to_component(&mut wasm);
+    CustomSection {
+        name: Cow::Borrowed(STAMP),
+        data: manifest.as_bytes().into(),
+    }
+    .append_to_component(&mut wasm);
     wasm
 }

@@ -34,24 +34,45 @@ pub(super) fn path_beside(plugin: &Path) -> PathBuf {
 
 pub(super) fn read(plugin: &Path) -> Result<Option<Vec<u8>>, String> {
     let path = Some(path_beside(plugin)).filter(|path| path.exists());
-    path.map(|path| super::load::read(&path, SIZE).map_err(|why| format!("{}: {why}", path.display()))).transpose()
+    path.map(|path| {
+        super::load::read(&path, SIZE).map_err(|why| format!("{}: {why}", path.display()))
+    })
+    .transpose()
 }
 
 pub(super) fn apply(toml: &[u8], mut manifest: Manifest) -> Result<Manifest, String> {
     let wrong = |why: String| format!("the .toml file beside it is wrong: {why}");
     let mut sidecar: Sidecar = toml::from_slice(toml).map_err(|error| wrong(error.to_string()))?;
-    let only_description = sidecar.description.clone().filter(|_| manifest.tools.len() == 1);
+    let only_description = sidecar
+        .description
+        .clone()
+        .filter(|_| manifest.tools.len() == 1);
     for tool in &mut manifest.tools {
-        let (description, capabilities) =
-            sidecar.tools.remove(&tool.name).map(|it| (it.description, it.capabilities)).unzip();
+        let (description, capabilities) = sidecar
+            .tools
+            .remove(&tool.name)
+            .map(|it| (it.description, it.capabilities))
+            .unzip();
         if let Some(description) = description.flatten().or_else(|| only_description.clone()) {
             tool.description = description;
         }
-        tool.capabilities = sidecar.capabilities.iter().cloned().chain(capabilities.into_iter().flatten()).collect();
+        tool.capabilities = sidecar
+            .capabilities
+            .iter()
+            .cloned()
+            .chain(capabilities.into_iter().flatten())
+            .collect();
     }
     if let Some(unknown) = sidecar.tools.keys().next() {
-        let names: Vec<_> = manifest.tools.iter().map(|tool| tool.name.as_str()).collect();
-        return Err(wrong(format!("there is no tool `{unknown}`, only {}", names.join(", "))));
+        let names: Vec<_> = manifest
+            .tools
+            .iter()
+            .map(|tool| tool.name.as_str())
+            .collect();
+        return Err(wrong(format!(
+            "there is no tool `{unknown}`, only {}",
+            names.join(", ")
+        )));
     }
     manifest.description = sidecar.description.unwrap_or_default();
     // Parsed again, for the checks that every manifest gets.

@@ -21,16 +21,20 @@ impl Catalog {
             let (changed, changes) = mpsc::channel(1);
             // Covers what happened between the first scan and now.
             let _ = changed.try_send(());
-            let cannot_watch = |error| Error::Invalid(format!("cannot watch the plugin directories: {error}"));
-            let mut watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-                if !event.is_ok_and(|event| is_read(event.kind)) {
-                    let _ = changed.try_send(());
-                }
-            })
-            .map_err(cannot_watch)?;
+            let cannot_watch =
+                |error| Error::Invalid(format!("cannot watch the plugin directories: {error}"));
+            let mut watcher =
+                notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+                    if !event.is_ok_and(|event| is_read(event.kind)) {
+                        let _ = changed.try_send(());
+                    }
+                })
+                .map_err(cannot_watch)?;
             for directory in &self.directories {
                 create_private(directory)?;
-                watcher.watch(directory, RecursiveMode::NonRecursive).map_err(cannot_watch)?;
+                watcher
+                    .watch(directory, RecursiveMode::NonRecursive)
+                    .map_err(cannot_watch)?;
             }
             tokio::spawn(follow(Arc::downgrade(self), changes));
             *slot = Some(watcher);
@@ -48,7 +52,9 @@ async fn follow(catalog: Weak<Catalog>, mut changes: mpsc::Receiver<()>) {
     while changes.recv().await.is_some() {
         tokio::time::sleep(SETTLE).await;
         let _ = changes.try_recv();
-        let Some(catalog) = catalog.upgrade() else { return };
+        let Some(catalog) = catalog.upgrade() else {
+            return;
+        };
         let scanned = catalog.clone();
         let _ = tokio::task::spawn_blocking(move || scanned.rescan()).await;
         tokio::spawn(async move { catalog.complete().await });

@@ -42,51 +42,88 @@ impl Shared {
         let committed: Result<_, Error> = blocking(|| {
             self.roll_back_unfinished()?;
             // Committing the state checks this too, but only once there are files to take back.
-            state.iter().try_for_each(|state| self.store.read(|store| state.check(store)))?;
+            state
+                .iter()
+                .try_for_each(|state| self.store.read(|store| state.check(store)))?;
             let written = self.begin(record, &mut changes, by)?;
 
-            let landed = changes.apply(&record.id).map_err(|error| self.explain(error, record)).and_then(|()| {
-                let finished = self.store.write(|store| {
-                    store.finish_change(record, &self.config.limits)?;
-                    state.iter().try_for_each(|state| state.commit(store, &self.config.limits))?;
-                    finish(store, record, &changes)
+            let landed = changes
+                .apply(&record.id)
+                .map_err(|error| self.explain(error, record))
+                .and_then(|()| {
+                    let finished = self.store.write(|store| {
+                        store.finish_change(record, &self.config.limits)?;
+                        state
+                            .iter()
+                            .try_for_each(|state| state.commit(store, &self.config.limits))?;
+                        finish(store, record, &changes)
+                    });
+                    finished.map_err(|error| match error {
+                        Error::NotCommitted(_) => error,
+                        fault => {
+                            Error::NotCommitted(format!("the commit cannot be recorded: {fault}"))
+                        }
+                    })
                 });
-                finished.map_err(|error| match error {
-                    Error::NotCommitted(_) => error,
-                    fault => Error::NotCommitted(format!("the commit cannot be recorded: {fault}")),
-                })
-            });
-            landed.or_else(|error| self.roll_back_unfinished().and(Err(error))).map(|()| written)
+            landed
+                .or_else(|error| self.roll_back_unfinished().and(Err(error)))
+                .map(|()| written)
         });
         if committed.is_err() {
             // The first fault is the one to report.
-            let _ = self.audit.append(&Entry { by: vec![by.to_owned()], ..entry(Event::NotCommitted, record) });
+            let _ = self.audit.append(&Entry {
+                by: vec![by.to_owned()],
+                ..entry(Event::NotCommitted, record)
+            });
         }
         committed
     }
 
     /// Checks that `changes` still fit the disk, and saves and logs all that it takes to undo them.
-    fn begin(&self, record: &mut ChangeRecord, changes: &mut ChangeSet, by: &str) -> Result<Vec<String>, Error> {
+    fn begin(
+        &self,
+        record: &mut ChangeRecord,
+        changes: &mut ChangeSet,
+        by: &str,
+    ) -> Result<Vec<String>, Error> {
         changes.settle_directories();
-        changes.check().and_then(|()| changes.keep_attributes()).map_err(|error| self.explain(error, record))?;
+        changes
+            .check()
+            .and_then(|()| changes.keep_attributes())
+            .map_err(|error| self.explain(error, record))?;
         record.time = Timestamp::now();
         record.files = changes.summary(record.workspace.as_deref());
         record.file_count = record.files.len();
         record.files.truncate(RECORDED_FILES);
 
-        let event = if record.undoes.is_some() { Event::Undo } else { Event::Commit };
-        let logged = Entry { by: vec![by.to_owned()], written: record.paths(changes), ..entry(event, record) };
+        let event = if record.undoes.is_some() {
+            Event::Undo
+        } else {
+            Event::Commit
+        };
+        let logged = Entry {
+            by: vec![by.to_owned()],
+            written: record.paths(changes),
+            ..entry(event, record)
+        };
         let begun = self.store.write(|store| {
             store.begin_change(record, changes)?;
             self.audit.append(&logged)
         });
-        begun.map_err(|error| Error::NotCommitted(format!("the means to undo it cannot be saved: {error}")))?;
+        begun.map_err(|error| {
+            Error::NotCommitted(format!("the means to undo it cannot be saved: {error}"))
+        })?;
         Ok(logged.written)
     }
 
     /// Takes back any commit that a crash interrupted.
     pub(crate) fn recover(&self) -> Result<(), Error> {
-        if self.store.exists() && !self.store.read(|store| store.unfinished_changes())?.is_empty() {
+        if self.store.exists()
+            && !self
+                .store
+                .read(|store| store.unfinished_changes())?
+                .is_empty()
+        {
             // A commit that is merely in progress holds the lock until it has finished.
             let _lock = self.lock()?;
             self.roll_back_unfinished()?;
@@ -96,7 +133,10 @@ impl Shared {
 
     fn roll_back_unfinished(&self) -> Result<(), Error> {
         for record in self.store.read(|store| store.unfinished_changes())? {
-            let changes = self.store.read(|store| store.change_set(&record.id))?.unwrap_or_default();
+            let changes = self
+                .store
+                .read(|store| store.change_set(&record.id))?
+                .unwrap_or_default();
             changes.roll_back(&record.id).map_err(|error| {
                 Error::Invalid(format!(
                     "the change {} was interrupted, and cannot be taken back: {error}. Its old contents are safe in the store. \
@@ -106,7 +146,10 @@ impl Shared {
             })?;
             self.store.write(|store| store.remove_change(&record.id))?;
             // The files are right again, which a log that is out of space must not keep anyone from.
-            let _ = self.audit.append(&Entry { written: record.paths(&changes), ..entry(Event::RollBack, &record) });
+            let _ = self.audit.append(&Entry {
+                written: record.paths(&changes),
+                ..entry(Event::RollBack, &record)
+            });
         }
         Ok(())
     }
@@ -122,10 +165,12 @@ impl Shared {
 
     fn explain(&self, error: CommitError, record: &ChangeRecord) -> Error {
         match error {
-            CommitError::Conflict { path } if record.undoes.is_some() => Error::NotCommitted(format!(
-                "{} has changed since, and undoing would overwrite that. Undo the later changes first",
-                self.shorten(&path).display()
-            )),
+            CommitError::Conflict { path } if record.undoes.is_some() => {
+                Error::NotCommitted(format!(
+                    "{} has changed since, and undoing would overwrite that. Undo the later changes first",
+                    self.shorten(&path).display()
+                ))
+            }
             CommitError::Conflict { path } => self.conflict(&path),
             other => Error::NotCommitted(other.to_string()),
         }
@@ -133,11 +178,17 @@ impl Shared {
 
     pub(crate) fn conflict(&self, path: &Path) -> Error {
         let path = self.shorten(path).display();
-        Error::NotCommitted(format!("{path} changed after the call saw it. Read it again, and make the call again"))
+        Error::NotCommitted(format!(
+            "{path} changed after the call saw it. Read it again, and make the call again"
+        ))
     }
 
     fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
-        self.places.workspace.as_ref().and_then(|workspace| path.strip_prefix(workspace).ok()).unwrap_or(path)
+        self.places
+            .workspace
+            .as_ref()
+            .and_then(|workspace| path.strip_prefix(workspace).ok())
+            .unwrap_or(path)
     }
 }
 
@@ -146,7 +197,10 @@ fn entry(event: Event, record: &ChangeRecord) -> Entry {
         tool: record.tool.clone(),
         plugin: record.plugin.clone(),
         caller: record.caller.clone(),
-        workspace: record.workspace.as_ref().map(|path| path.display().to_string()),
+        workspace: record
+            .workspace
+            .as_ref()
+            .map(|path| path.display().to_string()),
         question: record.question.clone(),
         change: Some(record.id.clone()),
         ..Entry::new(event)

@@ -60,14 +60,25 @@ impl Budgeted {
             let model = model.clone();
             Box::pin(async move { model.generate(prompt).await }) as BoxFuture<'static, _>
         };
-        Self { generate: Arc::new(generate), tokens_left: tokens }
+        Self {
+            generate: Arc::new(generate),
+            tokens_left: tokens,
+        }
     }
 
     /// Takes the cost of `prompt` from the budget, and fits its `max_tokens` to what is then left.
     pub fn admit(&mut self, prompt: &mut Prompt) -> Option<u64> {
         let cost = estimate(&prompt.prompt) + prompt.system.as_deref().map_or(0, estimate);
-        self.tokens_left = self.tokens_left.checked_sub(cost).filter(|&left| left > 0)?;
-        prompt.max_tokens = Some(prompt.max_tokens.unwrap_or(u64::MAX).clamp(1, self.tokens_left));
+        self.tokens_left = self
+            .tokens_left
+            .checked_sub(cost)
+            .filter(|&left| left > 0)?;
+        prompt.max_tokens = Some(
+            prompt
+                .max_tokens
+                .unwrap_or(u64::MAX)
+                .clamp(1, self.tokens_left),
+        );
         Some(cost)
     }
 

@@ -23,21 +23,39 @@ const LAST_WORDS: usize = 8000;
 
 /// Fails when the command never started, or the sandbox seems to be why it failed.
 pub(super) fn judge(request: &Request, finished: &Finished, workdir: &Path) -> Result<(), Fault> {
-    let Some(code @ 1..) = finished.exit_code else { return Ok(()) };
+    let Some(code @ 1..) = finished.exit_code else {
+        return Ok(());
+    };
     let streams = [&finished.stderr, &finished.stdout];
-    if let Some(complaint) = streams.iter().find_map(|text| text.strip_prefix("bwrap: ")).filter(|_| code == 1) {
-        return Err(not_started(request, shortened(complaint.trim(), 300).as_ref(), workdir));
+    if let Some(complaint) = streams
+        .iter()
+        .find_map(|text| text.strip_prefix("bwrap: "))
+        .filter(|_| code == 1)
+    {
+        return Err(not_started(
+            request,
+            shortened(complaint.trim(), 300).as_ref(),
+            workdir,
+        ));
     }
     let is_sign = |line: &&str| {
         let line = line.to_ascii_lowercase();
         // Without `write`, the cure for a read-only file system is to ask for that.
-        NO_NETWORK.iter().any(|sign| line.contains(sign)) || (request.writes() && line.contains(READ_ONLY))
+        NO_NETWORK.iter().any(|sign| line.contains(sign))
+            || (request.writes() && line.contains(READ_ONLY))
     };
-    let Some(line) = streams.iter().flat_map(|text| text.lines()).find(is_sign) else { return Ok(()) };
+    let Some(line) = streams.iter().flat_map(|text| text.lines()).find(is_sign) else {
+        return Ok(());
+    };
     let [stderr, stdout] = streams.map(|text| tail(text, LAST_WORDS));
     Err(Fault::Confined {
-        why: format!("the sandbox seems to be why it failed. It printed: \"{}\"", shortened(line.trim(), 300)),
-        output: Some(format!("It exited with code {code}. Its output ended:\n{stdout}{stderr}")),
+        why: format!(
+            "the sandbox seems to be why it failed. It printed: \"{}\"",
+            shortened(line.trim(), 300)
+        ),
+        output: Some(format!(
+            "It exited with code {code}. Its output ended:\n{stdout}{stderr}"
+        )),
     })
 }
 
@@ -56,7 +74,9 @@ fn not_started(request: &Request, complaint: &str, workdir: &Path) -> Fault {
     let is_installed = if program.contains('/') {
         workdir.join(program).is_file()
     } else {
-        search_path().iter().any(|directory| Path::new(directory).join(program).is_file())
+        search_path()
+            .iter()
+            .any(|directory| Path::new(directory).join(program).is_file())
     };
     if !is_installed {
         return no_program(request);
@@ -69,8 +89,11 @@ fn not_started(request: &Request, complaint: &str, workdir: &Path) -> Fault {
 
 pub(super) fn no_program(request: &Request) -> Fault {
     let program = shortened(request.program(), 300);
-    let hint =
-        if program.contains(' ') { ". `command` is an argv, not a shell line: give each word apart" } else { "" };
+    let hint = if program.contains(' ') {
+        ". `command` is an argv, not a shell line: give each word apart"
+    } else {
+        ""
+    };
     Fault::Failed(format!("the program {program:?} was not found{hint}"))
 }
 

@@ -13,16 +13,23 @@ use super::layout::{Layout, Mount};
 use super::seccomp;
 
 /// `PATH` is not searched: it often leads into a project, where a tool could have put a `bwrap` of its own.
-const USUAL: [&str; 4] = ["/usr/bin/bwrap", "/bin/bwrap", "/usr/local/bin/bwrap", "/run/current-system/sw/bin/bwrap"];
+const USUAL: [&str; 4] = [
+    "/usr/bin/bwrap",
+    "/bin/bwrap",
+    "/usr/local/bin/bwrap",
+    "/run/current-system/sw/bin/bwrap",
+];
 
 pub(super) fn find(configured: Option<&Path>) -> Result<PathBuf, String> {
     match configured {
         Some(path) if path.is_file() => Ok(path.into()),
-        Some(path) => {
-            Err(format!("the sandbox is missing: there is no {} (`bubblewrap` under [exec])", path.display()))
-        }
-        None => (USUAL.iter().map(PathBuf::from).find(|path| path.is_file()))
-            .ok_or_else(|| "the sandbox is missing: it needs Linux, with the package `bubblewrap` installed".into()),
+        Some(path) => Err(format!(
+            "the sandbox is missing: there is no {} (`bubblewrap` under [exec])",
+            path.display()
+        )),
+        None => (USUAL.iter().map(PathBuf::from).find(|path| path.is_file())).ok_or_else(|| {
+            "the sandbox is missing: it needs Linux, with the package `bubblewrap` installed".into()
+        }),
     }
 }
 
@@ -38,12 +45,23 @@ pub(super) fn command(
     let mut options = Options::default();
     // There is no `--new-session`: the child has its own already, and killing that group must reach the sandbox's init.
     // Nor is there `--die-with-parent`, whose parent is a thread, which the runtime may retire. The warden does that job.
-    options.add(&[&"--unshare-all", &"--cap-drop", &"ALL", &"--chdir", &workdir]);
-    let (witness, filter) = (options.inherit(witness.into()), options.inherit(file_of(&seccomp::filter()?)?));
+    options.add(&[
+        &"--unshare-all",
+        &"--cap-drop",
+        &"ALL",
+        &"--chdir",
+        &workdir,
+    ]);
+    let (witness, filter) = (
+        options.inherit(witness.into()),
+        options.inherit(file_of(&seccomp::filter()?)?),
+    );
     options.add(&[&"--sync-fd", &witness, &"--seccomp", &filter]);
     for (name, value) in &environment {
         if name.contains('\0') || value.contains('\0') {
-            return Err(io::Error::other(format!("the variable {name:?} holds a NUL character")));
+            return Err(io::Error::other(format!(
+                "the variable {name:?} holds a NUL character"
+            )));
         }
         options.add(&[&"--setenv", name, value]);
     }
@@ -52,7 +70,9 @@ pub(super) fn command(
             Mount::ReadOnly => options.add(&[&"--ro-bind", path, path]),
             Mount::Writable => options.add(&[&"--bind", path, path]),
             Mount::Empty => options.add(&[&"--tmpfs", path]),
-            Mount::Scratch => options.add(&[&"--size", &scratch.as_u64().to_string(), &"--tmpfs", path]),
+            Mount::Scratch => {
+                options.add(&[&"--size", &scratch.as_u64().to_string(), &"--tmpfs", path])
+            }
             // Devices cannot be opened through this kind of mount.
             Mount::Sealed => options.add(&[&"--ro-bind", &"/dev/null", path]),
             Mount::Text(text) => {
@@ -132,16 +152,42 @@ mod tests {
     fn a_command_outlives_the_thread_that_started_it() {
         let (runtime, settings) = (tokio::runtime::Runtime::new().unwrap(), Settings::default());
         let mut running = Box::pin(async {
-            let layout = Layout { mounts: [("/".into(), Mount::ReadOnly)].into(), ..Layout::default() };
-            let (program, (warden, witness)) = (find(None).unwrap(), Warden::start(None, &[]).unwrap());
-            let (mut sleep, files) =
-                command(&program, &layout, Path::new("/"), Vec::new(), settings.scratch, witness).unwrap();
+            let layout = Layout {
+                mounts: [("/".into(), Mount::ReadOnly)].into(),
+                ..Layout::default()
+            };
+            let (program, (warden, witness)) =
+                (find(None).unwrap(), Warden::start(None, &[]).unwrap());
+            let (mut sleep, files) = command(
+                &program,
+                &layout,
+                Path::new("/"),
+                Vec::new(),
+                settings.scratch,
+                witness,
+            )
+            .unwrap();
             sleep.args(["/bin/sleep", "1"]);
-            child::run(sleep, files, &Request::parse(r#"{"command": ["sleep"]}"#).unwrap(), &settings, warden).await
+            child::run(
+                sleep,
+                files,
+                &Request::parse(r#"{"command": ["sleep"]}"#).unwrap(),
+                &settings,
+                warden,
+            )
+            .await
         });
-        let start = async { tokio::time::timeout(Duration::from_millis(500), &mut running).await.ok() };
-        let early = std::thread::scope(|scope| scope.spawn(|| runtime.block_on(start)).join().unwrap());
+        let start = async {
+            tokio::time::timeout(Duration::from_millis(500), &mut running)
+                .await
+                .ok()
+        };
+        let early =
+            std::thread::scope(|scope| scope.spawn(|| runtime.block_on(start)).join().unwrap());
         let finished = early.unwrap_or_else(|| runtime.block_on(running));
-        assert_eq!(finished.ok().and_then(|finished| finished.exit_code), Some(0));
+        assert_eq!(
+            finished.ok().and_then(|finished| finished.exit_code),
+            Some(0)
+        );
     }
 }

@@ -49,17 +49,30 @@ pub(super) async fn run(
     warden: Warden,
 ) -> Result<Finished, Fault> {
     let on_terminal = request.tty == Some(true);
-    let streams = if on_terminal { terminal(&mut command)? } else { pipes(&mut command)? };
+    let streams = if on_terminal {
+        terminal(&mut command)?
+    } else {
+        pipes(&mut command)?
+    };
     isolate(&mut command, files, warden.register()?, on_terminal)?;
-    let mut child = command.kill_on_drop(true).spawn().map_err(|error| match error.kind() {
-        io::ErrorKind::NotFound => blame::no_program(request),
-        _ => error.into(),
-    })?;
+    let mut child = command
+        .kill_on_drop(true)
+        .spawn()
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => blame::no_program(request),
+            _ => error.into(),
+        })?;
     // It holds the child's ends of the streams.
     drop(command);
-    let root = child.id().ok_or_else(|| io::Error::other("it has no process id"))?;
+    let root = child
+        .id()
+        .ok_or_else(|| io::Error::other("it has no process id"))?;
 
-    let Streams { mut stdin, stdout: out, stderr: err } = streams;
+    let Streams {
+        mut stdin,
+        stdout: out,
+        stderr: err,
+    } = streams;
     let (mut stdout, mut stderr) = (Output::default(), Output::default());
     let status = {
         let feed = async move {
@@ -109,16 +122,31 @@ fn terminal(command: &mut Command) -> io::Result<Streams> {
     pty::grantpt(&ours)?;
     pty::unlockpt(&ours)?;
     let name = pty::ptsname(&ours, Vec::new())?;
-    let theirs = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+    let theirs = rustix::fs::open(
+        name,
+        OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
 
     // The output is for a program to read: no echo of the input, and no carriage returns added.
     let mut modes = termios::tcgetattr(&theirs)?;
     modes.local_modes.remove(LocalModes::ECHO);
     modes.output_modes.remove(OutputModes::ONLCR);
     termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(&theirs, Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 })?;
+    termios::tcsetwinsize(
+        &theirs,
+        Winsize {
+            ws_row: 40,
+            ws_col: 120,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        },
+    )?;
 
-    command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
+    command
+        .stdin(theirs.try_clone()?)
+        .stdout(theirs.try_clone()?)
+        .stderr(theirs);
     rustix::io::ioctl_fionbio(&ours, true)?;
     Ok(Streams {
         stdin: Sender::from_owned_fd_unchecked(ours.try_clone()?)?,
@@ -130,13 +158,24 @@ fn terminal(command: &mut Command) -> io::Result<Streams> {
 /// Cuts the child off from the host's terminal, and from any descriptors that the host itself inherited.
 ///
 /// It tells the warden of itself through `register`, so that it never runs unwatched, whenever the host dies.
-fn isolate(command: &mut Command, files: Vec<OwnedFd>, register: PipeWriter, on_terminal: bool) -> io::Result<()> {
-    let open = std::fs::read_dir("/dev/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+fn isolate(
+    command: &mut Command,
+    files: Vec<OwnedFd>,
+    register: PipeWriter,
+    on_terminal: bool,
+) -> io::Result<()> {
+    let open = std::fs::read_dir("/dev/fd")?
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let open: Vec<RawFd> = open.filter(|&number| number > 2).collect();
     let prepare = move || {
         writeln!(&register, "{}", rustix::process::setsid()?.as_raw_nonzero())?;
         // If the machine runs out of memory, the kernel is to kill the command first.
-        let score = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty());
+        let score = rustix::fs::open(
+            c"/proc/self/oom_score_adj",
+            OFlags::WRONLY | OFlags::CLOEXEC,
+            Mode::empty(),
+        );
         let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
         if on_terminal {
             // SAFETY: the child's standard input is open by now, and is its terminal.
@@ -147,7 +186,9 @@ fn isolate(command: &mut Command, files: Vec<OwnedFd>, register: PipeWriter, on_
             // One that was closed before the fork only makes the call fail.
             let _ = fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::CLOEXEC);
         }
-        files.iter().try_for_each(|file| Ok(fcntl_setfd(file, FdFlags::empty())?))
+        files
+            .iter()
+            .try_for_each(|file| Ok(fcntl_setfd(file, FdFlags::empty())?))
     };
     // SAFETY: `prepare` only makes system calls. It neither allocates nor locks, so it is safe after a fork.
     unsafe { command.pre_exec(prepare) };

@@ -65,13 +65,18 @@ pub(crate) struct Runner {
 impl Runner {
     /// Uses up a leave to run `request` with this liberty, and says whether there was one.
     pub fn take_leave(&mut self, request: &Request, liberty: Liberty) -> bool {
-        let found = self.leaves.iter().position(|leave| leave.liberty == liberty && leave.is_for(request));
+        let found = self
+            .leaves
+            .iter()
+            .position(|leave| leave.liberty == liberty && leave.is_for(request));
         found.map(|index| self.leaves.swap_remove(index)).is_some()
     }
 
     /// The program that makes the sandbox.
     pub fn sandbox(&self) -> Result<PathBuf, Fault> {
-        self.settings.sandbox().map_err(|why| Fault::Confined { why, output: None })
+        self.settings
+            .sandbox()
+            .map_err(|why| Fault::Confined { why, output: None })
     }
 
     /// Runs `request` where it sees only what `survey` allows. Dropping the future kills it and all that it started.
@@ -85,7 +90,11 @@ impl Runner {
         notes: &mut Vec<String>,
     ) -> Result<Finished, Fault> {
         let (sandbox, workdir) = (self.sandbox()?, self.workdir(request)?);
-        let turn = if request.writes() { Some(Turn::take(self.top()).await?) } else { None };
+        let turn = if request.writes() {
+            Some(Turn::take(self.top()).await?)
+        } else {
+            None
+        };
 
         let cancelled = CancellationToken::new();
         let _cancel_on_drop = cancelled.clone().drop_guard();
@@ -99,19 +108,39 @@ impl Runner {
         }
 
         let (warden, witness) = Warden::start(turn.as_ref(), &layout.placeholders)?;
-        let (mut command, files) =
-            bubblewrap::command(&sandbox, &layout, &workdir, self.environment(env), self.settings.scratch, witness)?;
+        let (mut command, files) = bubblewrap::command(
+            &sandbox,
+            &layout,
+            &workdir,
+            self.environment(env),
+            self.settings.scratch,
+            witness,
+        )?;
         command.args(&request.command);
         let sandbox_end = warden.sandbox_end()?;
-        let _sweep = turn.map(|_turn| Sweep { survey: &survey, layout: &layout, sandbox_end, notes, _turn });
+        let _sweep = turn.map(|_turn| Sweep {
+            survey: &survey,
+            layout: &layout,
+            sandbox_end,
+            notes,
+            _turn,
+        });
         let finished = child::run(command, files, request, &self.settings, warden).await?;
         blame::judge(request, &finished, &workdir).map(|()| finished)
     }
 
     /// Runs `request` with all of the user's powers, but still with a clean environment.
-    pub async fn unconfined(&self, request: &Request, env: &[(String, String)]) -> Result<Finished, Fault> {
+    pub async fn unconfined(
+        &self,
+        request: &Request,
+        env: &[(String, String)],
+    ) -> Result<Finished, Fault> {
         let mut command = Command::new(request.program());
-        command.args(&request.command[1..]).current_dir(self.workdir(request)?).env_clear().envs(self.environment(env));
+        command
+            .args(&request.command[1..])
+            .current_dir(self.workdir(request)?)
+            .env_clear()
+            .envs(self.environment(env));
         let (warden, _) = Warden::start(None, &[])?;
         child::run(command, Vec::new(), request, &self.settings, warden).await
     }
@@ -121,26 +150,52 @@ impl Runner {
     }
 
     fn workdir(&self, request: &Request) -> Result<PathBuf, Fault> {
-        let named = self.top().join(request.workdir.as_deref().unwrap_or_default());
-        named.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| no_workdir(request))
+        let named = self
+            .top()
+            .join(request.workdir.as_deref().unwrap_or_default());
+        named
+            .canonicalize()
+            .ok()
+            .filter(|path| path.is_dir())
+            .ok_or_else(|| no_workdir(request))
     }
 
     fn environment(&self, granted: &[(String, String)]) -> Vec<(String, String)> {
-        let home = self.places.home.as_deref().unwrap_or(Path::new("/tmp")).to_string_lossy();
+        let home = self
+            .places
+            .home
+            .as_deref()
+            .unwrap_or(Path::new("/tmp"))
+            .to_string_lossy();
         let path = search_path().join(":");
-        let usual = [("PATH", &*path), ("HOME", &home), ("LANG", "C.UTF-8"), ("TERM", "dumb")];
-        let usual = usual.into_iter().map(|(name, value)| (name.into(), value.into()));
-        usual.chain(self.settings.env.clone()).chain(granted.iter().cloned()).collect()
+        let usual = [
+            ("PATH", &*path),
+            ("HOME", &home),
+            ("LANG", "C.UTF-8"),
+            ("TERM", "dumb"),
+        ];
+        let usual = usual
+            .into_iter()
+            .map(|(name, value)| (name.into(), value.into()));
+        usual
+            .chain(self.settings.env.clone())
+            .chain(granted.iter().cloned())
+            .collect()
     }
 }
 
 /// The host's `PATH`, less the relative entries, by which a file in the workspace could pass for a granted program.
 fn search_path() -> Vec<String> {
     let path = std::env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
-    path.split(':').filter(|directory| directory.starts_with('/')).map(String::from).collect()
+    path.split(':')
+        .filter(|directory| directory.starts_with('/'))
+        .map(String::from)
+        .collect()
 }
 
 fn no_workdir(request: &Request) -> Fault {
     let workdir = request.workdir.as_deref().unwrap_or(".");
-    Fault::Failed(format!("`workdir` {workdir:?} is not a directory that the command may see"))
+    Fault::Failed(format!(
+        "`workdir` {workdir:?} is not a directory that the command may see"
+    ))
 }

@@ -33,7 +33,8 @@ impl Output {
 
     pub fn into_text(mut self) -> String {
         if self.is_truncated() {
-            self.start.extend(format!("\n[{} bytes left out]\n", self.left_out).bytes());
+            self.start
+                .extend(format!("\n[{} bytes left out]\n", self.left_out).bytes());
         }
         self.start.extend(self.end);
         String::from_utf8_lossy(&self.start).into_owned()

@@ -52,13 +52,22 @@ pub struct Leave {
 
 impl Request {
     pub fn parse(json: &str) -> Result<Self, String> {
-        let request: Self = serde_json::from_str(json).map_err(|error| format!("the request is not valid: {error}"))?;
+        let request: Self = serde_json::from_str(json)
+            .map_err(|error| format!("the request is not valid: {error}"))?;
         if request.program().is_empty() {
             Err("`command` must start with the program to run".into())
         } else if request.command.iter().any(|word| word.contains('\0')) {
             Err("`command` holds a NUL character; remove it".into())
-        } else if request.command.iter().map(|word| word.len() + 1).sum::<usize>() > COMMAND_BYTES {
-            Err(format!("`command` is over {COMMAND_BYTES} bytes long; pass long text as `stdin`"))
+        } else if request
+            .command
+            .iter()
+            .map(|word| word.len() + 1)
+            .sum::<usize>()
+            > COMMAND_BYTES
+        {
+            Err(format!(
+                "`command` is over {COMMAND_BYTES} bytes long; pass long text as `stdin`"
+            ))
         } else {
             Ok(request)
         }
@@ -79,7 +88,13 @@ impl Request {
     }
 
     pub fn leave(&self, liberty: Liberty, why: Option<String>) -> Leave {
-        Leave { liberty, command: self.command.clone(), workdir: self.workdir.clone(), stdin: self.stdin.clone(), why }
+        Leave {
+            liberty,
+            command: self.command.clone(),
+            workdir: self.workdir.clone(),
+            stdin: self.stdin.clone(),
+            why,
+        }
     }
 
     pub(super) fn program(&self) -> &str {
@@ -89,7 +104,9 @@ impl Request {
 
 /// A tool that is to run a command which does not write can do without writing, so a rule against that leaves it reading.
 pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], arguments: &Value) {
-    let runs_command = wants.iter().any(|want| matches!(want, Want::Exact(Capability::Exec(_))));
+    let runs_command = wants
+        .iter()
+        .any(|want| matches!(want, Want::Exact(Capability::Exec(_))));
     if !runs_command || arguments["write"] == true {
         return;
     }
@@ -104,7 +121,8 @@ pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], a
 
 impl Leave {
     pub(super) fn is_for(&self, request: &Request) -> bool {
-        (&self.command, &self.workdir, &self.stdin) == (&request.command, &request.workdir, &request.stdin)
+        (&self.command, &self.workdir, &self.stdin)
+            == (&request.command, &request.workdir, &request.stdin)
     }
 }
 
@@ -118,7 +136,11 @@ impl fmt::Display for Request {
 impl fmt::Display for Leave {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "  command    {}", visible(&spelled(&self.command)))?;
-        for (label, text) in [("in", &self.workdir), ("input", &self.stdin), ("because", &self.why)] {
+        for (label, text) in [
+            ("in", &self.workdir),
+            ("input", &self.stdin),
+            ("because", &self.why),
+        ] {
             if let Some(text) = text {
                 writeln!(f, "  {label:10} {}", visible(&shortened(text, 4000)))?;
             }
@@ -129,11 +151,16 @@ impl fmt::Display for Leave {
                 "Warning: this command would run OUTSIDE THE SANDBOX, with all your files and the network"
             }
         };
-        writeln!(f, "{warning}. Its writes cannot be staged or undone. This is for one run, and is never remembered.")
+        writeln!(
+            f,
+            "{warning}. Its writes cannot be staged or undone. This is for one run, and is never remembered."
+        )
     }
 }
 
 /// An argv as an `exec:` capability spells it.
 fn spelled(command: &[String]) -> String {
-    Capability::Exec(command.to_vec()).to_string().split_off("exec:".len())
+    Capability::Exec(command.to_vec())
+        .to_string()
+        .split_off("exec:".len())
 }

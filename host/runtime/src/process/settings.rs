@@ -49,7 +49,10 @@ impl Settings {
 
     /// The extra directories that exist, by their real paths.
     pub fn readable(&self) -> Vec<PathBuf> {
-        self.read.iter().filter_map(|place| place.canonicalize().ok()).collect()
+        self.read
+            .iter()
+            .filter_map(|place| place.canonicalize().ok())
+            .collect()
     }
 }
 

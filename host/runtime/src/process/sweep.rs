@@ -16,7 +16,10 @@ use crate::blocking::blocking;
 use crate::text::new_id;
 
 /// How long a sandbox that has been killed may take to end.
-const PATIENCE: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
+const PATIENCE: Timespec = Timespec {
+    tv_sec: 5,
+    tv_nsec: 0,
+};
 /// How many paths a note names.
 const NAMED: usize = 10;
 /// How many characters of a name are kept, so that the new one is not too long.
@@ -49,7 +52,11 @@ impl Drop for Sweep<'_> {
             self.walk()
         });
         if !fates.is_empty() {
-            let more = if fates.len() > NAMED { format!("; and {} more", fates.len() - NAMED) } else { String::new() };
+            let more = if fates.len() > NAMED {
+                format!("; and {} more", fates.len() - NAMED)
+            } else {
+                String::new()
+            };
             let named = fates[..fates.len().min(NAMED)].join("; ");
             self.notes.push(format!(
                 "Config that runs commands appeared while the command ran, and no tool may create any, so {named}{more}"
@@ -60,11 +67,19 @@ impl Drop for Sweep<'_> {
 
 impl Sweep<'_> {
     fn walk(&self) -> Vec<String> {
-        let writable = self.layout.mounts.iter().filter(|(_, mount)| **mount == Mount::Writable);
+        let writable = self
+            .layout
+            .mounts
+            .iter()
+            .filter(|(_, mount)| **mount == Mount::Writable);
         let mut level: Vec<_> = writable.map(|(path, _)| path.clone()).collect();
         let mut fates = Vec::new();
         while !level.is_empty() {
-            let found: Vec<_> = level.par_iter().with_min_len(SHARE).map(|directory| self.clear(directory)).collect();
+            let found: Vec<_> = level
+                .par_iter()
+                .with_min_len(SHARE)
+                .map(|directory| self.clear(directory))
+                .collect();
             level.clear();
             for found in found {
                 level.extend(found.directories);
@@ -76,8 +91,11 @@ impl Sweep<'_> {
 
     fn clear(&self, directory: &Path) -> Found {
         let mut found = Found::default();
-        let entries: Vec<_> =
-            as_owner(directory, &|| fs::read_dir(directory)).into_iter().flatten().flatten().collect();
+        let entries: Vec<_> = as_owner(directory, &|| fs::read_dir(directory))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect();
         for entry in entries {
             let mut path = entry.path();
             // Whatever was unwritable beforehand has a mount. One that is writable is walked in its own turn.
@@ -85,15 +103,24 @@ impl Sweep<'_> {
                 continue;
             }
             if self.survey.is_listed(&path) && self.survey.is_unwritable(&path) {
-                let stem: String = entry.file_name().to_string_lossy().chars().take(STEM).collect();
+                let stem: String = entry
+                    .file_name()
+                    .to_string_lossy()
+                    .chars()
+                    .take(STEM)
+                    .collect();
                 let name = format!("{stem}.refused-{}", new_id());
                 let aside = directory.join(&name);
                 match as_owner(directory, &|| fs::rename(&path, &aside)) {
                     Ok(()) => {
-                        found.fates.push(format!("{} was renamed to {name}", path.display()));
+                        found
+                            .fates
+                            .push(format!("{} was renamed to {name}", path.display()));
                         path = aside;
                     }
-                    Err(error) => found.fates.push(format!("the user must remove {} ({error})", path.display())),
+                    Err(error) => found
+                        .fates
+                        .push(format!("the user must remove {} ({error})", path.display())),
                 }
             }
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
@@ -109,8 +136,13 @@ fn as_owner<T>(directory: &Path, work: &dyn Fn() -> io::Result<T>) -> io::Result
     match work() {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             // The directory above may be the one that cannot be entered.
-            let found = directory.parent().map_or(Err(error), |above| as_owner(above, &|| fs::metadata(directory)))?;
-            fs::set_permissions(directory, Permissions::from_mode(found.permissions().mode() | OWNER_ALL))?;
+            let found = directory.parent().map_or(Err(error), |above| {
+                as_owner(above, &|| fs::metadata(directory))
+            })?;
+            fs::set_permissions(
+                directory,
+                Permissions::from_mode(found.permissions().mode() | OWNER_ALL),
+            )?;
             work()
         }
         done => done,

@@ -28,12 +28,19 @@ pub(super) async fn excess(root: u32, settings: &Settings) -> String {
     };
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let (is_too_large, threads) = tokio::task::spawn_blocking(measure).await.unwrap_or_default();
+        let (is_too_large, threads) = tokio::task::spawn_blocking(measure)
+            .await
+            .unwrap_or_default();
         if is_too_large {
             return exceeded_under("exec", "the command's memory", settings.memory, "memory");
         }
         if threads > settings.threads {
-            return exceeded_under("exec", "the command's processes and threads", settings.threads, "threads");
+            return exceeded_under(
+                "exec",
+                "the command's processes and threads",
+                settings.threads,
+                "threads",
+            );
         }
     }
 }
@@ -42,18 +49,36 @@ impl Process {
     /// Its memory, with each page that forks share divided among them.
     fn share_of_memory(&self) -> u64 {
         let rollup = read(self.id, "smaps_rollup");
-        rollup.map_or(self.memory, |rollup| sum(&rollup, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]) << 10)
+        rollup.map_or(self.memory, |rollup| {
+            sum(&rollup, &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]) << 10
+        })
     }
 }
 
 fn tree(root: u64) -> Vec<Process> {
     let (mut tree, mut children) = (Vec::new(), HashMap::<u64, Vec<Process>>::new());
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(id) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let Some(status) = read(id, "status") else { continue };
+        let Some(id) = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.parse().ok())
+        else {
+            continue;
+        };
+        let Some(status) = read(id, "status") else {
+            continue;
+        };
         let memory = sum(&status, &["RssAnon:", "RssShmem:", "VmSwap:"]) << 10;
-        let process = Process { id, memory, threads: sum(&status, &["Threads:"]) };
-        let family = if id == root { &mut tree } else { children.entry(sum(&status, &["PPid:"])).or_default() };
+        let process = Process {
+            id,
+            memory,
+            threads: sum(&status, &["Threads:"]),
+        };
+        let family = if id == root {
+            &mut tree
+        } else {
+            children.entry(sum(&status, &["PPid:"])).or_default()
+        };
         family.push(process);
     }
     // In the sandbox an orphan passes to its init, and so stays in the tree.
@@ -67,10 +92,19 @@ fn tree(root: u64) -> Vec<Process> {
 }
 
 fn read(process: u64, file: &str) -> Option<String> {
-    fs::read(format!("/proc/{process}/{file}")).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    fs::read(format!("/proc/{process}/{file}"))
+        .ok()
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn sum(report: &str, fields: &[&str]) -> u64 {
-    let field = |name: &&str| report.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
-    fields.iter().filter_map(|name| field(name)?.parse::<u64>().ok()).sum()
+    let field = |name: &&str| {
+        report
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.split_whitespace().next())
+    };
+    fields
+        .iter()
+        .filter_map(|name| field(name)?.parse::<u64>().ok())
+        .sum()
 }

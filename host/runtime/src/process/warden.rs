@@ -35,7 +35,9 @@ impl Turn {
         loop {
             match directory.try_lock() {
                 Ok(()) => return Ok(Self(directory)),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(20)).await
+                }
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
@@ -66,11 +68,23 @@ impl Warden {
             // Out of the way of a Ctrl-C that is meant for the host.
             .process_group(0)
             .spawn()?;
-        for path in placeholders.iter().filter(|path| fs::symlink_metadata(path).is_err()) {
+        for path in placeholders
+            .iter()
+            .filter(|path| fs::symlink_metadata(path).is_err())
+        {
             let made = DirBuilder::new().mode(PLACEHOLDER_MODE).create(path);
-            made.map_err(|error| io::Error::other(format!("{} cannot be protected: {error}", path.display())))?;
+            made.map_err(|error| {
+                io::Error::other(format!("{} cannot be protected: {error}", path.display()))
+            })?;
         }
-        Ok((Self { lifeline, watched, process }, witness))
+        Ok((
+            Self {
+                lifeline,
+                watched,
+                process,
+            },
+            witness,
+        ))
     }
 
     /// Where the command is to write its process group, as a line. It does not act while this is open.
@@ -85,7 +99,11 @@ impl Warden {
 
     /// Has it act now, and waits until it has.
     pub async fn finish(self) -> io::Result<()> {
-        let Self { lifeline, mut process, .. } = self;
+        let Self {
+            lifeline,
+            mut process,
+            ..
+        } = self;
         drop(lifeline);
         process.wait().await.map(drop)
     }

@@ -22,24 +22,49 @@ pub(crate) struct Check<'a> {
 
 impl Sandbox {
     /// As [`Checker::arguments`].
-    pub async fn check_arguments(&self, check: Check<'_>, arguments: &mut Value) -> Result<Result<(), String>, Stop> {
+    pub async fn check_arguments(
+        &self,
+        check: Check<'_>,
+        arguments: &mut Value,
+    ) -> Result<Result<(), String>, Stop> {
         let repaired = self.check(Chore::CheckArguments, check, arguments).await?;
-        Ok(repaired.and_then(|json| parse(&json)).map(|repaired| *arguments = repaired))
+        Ok(repaired
+            .and_then(|json| parse(&json))
+            .map(|repaired| *arguments = repaired))
     }
 
     /// As [`Checker::output`].
-    pub async fn check_output(&self, check: Check<'_>, output: &Value) -> Result<Result<(), String>, Stop> {
-        Ok(self.check(Chore::CheckOutput, check, output).await?.map(drop))
+    pub async fn check_output(
+        &self,
+        check: Check<'_>,
+        output: &Value,
+    ) -> Result<Result<(), String>, Stop> {
+        Ok(self
+            .check(Chore::CheckOutput, check, output)
+            .await?
+            .map(drop))
     }
 
-    async fn check(&self, chore: Chore, check: Check<'_>, value: &Value) -> Result<Result<Vec<u8>, String>, Stop> {
+    async fn check(
+        &self,
+        chore: Chore,
+        check: Check<'_>,
+        value: &Value,
+    ) -> Result<Result<Vec<u8>, String>, Stop> {
         let work = async {
             let _turn = self.queue.turn(check.code).await?;
             let input = format!("{}\n{value}", Value::Object(check.schema.clone()));
-            match chore.run(self.compiler.program.as_deref(), input.into(), check.memory).await {
+            match chore
+                .run(self.compiler.program.as_deref(), input.into(), check.memory)
+                .await
+            {
                 Ok(output) => Ok(Ok(output)),
                 Err(Unfinished::Rejected(problems)) => Ok(Err(problems)),
-                Err(Unfinished::Died) => Err(Stop::OverLimit(exceeded("checking its schema", check.memory, "memory"))),
+                Err(Unfinished::Died) => Err(Stop::OverLimit(exceeded(
+                    "checking its schema",
+                    check.memory,
+                    "memory",
+                ))),
                 Err(Unfinished::Unstartable(why)) => Err(Stop::Unloadable(why)),
             }
         };
@@ -49,19 +74,25 @@ impl Sandbox {
 
 pub(super) fn arguments(input: &[u8]) -> Result<Vec<u8>, String> {
     let (checker, mut arguments) = read(input)?;
-    checker.arguments(&mut arguments).expect("a patient checker always gives a verdict")?;
+    checker
+        .arguments(&mut arguments)
+        .expect("a patient checker always gives a verdict")?;
     Ok(arguments.to_string().into())
 }
 
 pub(super) fn output(input: &[u8]) -> Result<Vec<u8>, String> {
     let (checker, output) = read(input)?;
-    checker.output(&output).expect("a patient checker always gives a verdict").map(|()| Vec::new())
+    checker
+        .output(&output)
+        .expect("a patient checker always gives a verdict")
+        .map(|()| Vec::new())
 }
 
 /// A schema on one line, and a value on the next.
 fn read(input: &[u8]) -> Result<(Checker, Value), String> {
     let (schema, value) = input.split_at(memchr::memchr(b'\n', input).unwrap_or_default());
-    let checker = Checker::patient(&parse(schema)?).map_err(|error| format!("nothing can match, because {error}"))?;
+    let checker = Checker::patient(&parse(schema)?)
+        .map_err(|error| format!("nothing can match, because {error}"))?;
     Ok((checker, parse(value)?))
 }
 

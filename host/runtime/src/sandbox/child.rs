@@ -49,12 +49,21 @@ impl Chore {
     }
 
     /// Dropping the future kills the process. With no `program` a thread does the work, and nothing limits it.
-    pub async fn run(self, program: Option<&Path>, input: Vec<u8>, memory: ByteSize) -> Result<Vec<u8>, Unfinished> {
+    pub async fn run(
+        self,
+        program: Option<&Path>,
+        input: Vec<u8>,
+        memory: ByteSize,
+    ) -> Result<Vec<u8>, Unfinished> {
         let Some(program) = program else {
             let performed = tokio::task::spawn_blocking(move || self.perform(&input)).await;
-            return performed.map_err(|_| Unfinished::Died)?.map_err(Unfinished::Rejected);
+            return performed
+                .map_err(|_| Unfinished::Died)?
+                .map_err(Unfinished::Rejected);
         };
-        let unstartable = |error| Unfinished::Unstartable(format!("{} cannot be run: {error}", program.display()));
+        let unstartable = |error| {
+            Unfinished::Unstartable(format!("{} cannot be run: {error}", program.display()))
+        };
         let mut child = tokio::process::Command::new(program)
             .args([COMPILE_COMMAND, self.name(), &memory.as_u64().to_string()])
             .stdin(Stdio::piped())
@@ -70,7 +79,9 @@ impl Chore {
         let output = child.wait_with_output().await.map_err(unstartable)?;
         match output.status.code() {
             Some(0) => Ok(output.stdout),
-            Some(1) => Err(Unfinished::Rejected(String::from_utf8_lossy(&output.stderr).trim().to_owned())),
+            Some(1) => Err(Unfinished::Rejected(
+                String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+            )),
             _ => Err(Unfinished::Died),
         }
     }
@@ -81,13 +92,37 @@ impl Chore {
 pub fn compile_child() -> ExitCode {
     let work = || -> Result<(), Box<dyn std::error::Error>> {
         let mut arguments = std::env::args().skip(2);
-        let (name, memory) = arguments.next().zip(arguments.next()).ok_or("it needs a chore and a memory limit")?;
-        let chore = Chore::ALL.into_iter().find(|chore| chore.name() == name).ok_or("there is no such chore")?;
-        let memory = Some(memory.parse::<u64>()?.min(getrlimit(Resource::Data).current.unwrap_or(u64::MAX)));
-        setrlimit(Resource::Data, Rlimit { current: memory, maximum: memory })?;
-        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        let (name, memory) = arguments
+            .next()
+            .zip(arguments.next())
+            .ok_or("it needs a chore and a memory limit")?;
+        let chore = Chore::ALL
+            .into_iter()
+            .find(|chore| chore.name() == name)
+            .ok_or("there is no such chore")?;
+        let memory = Some(
+            memory
+                .parse::<u64>()?
+                .min(getrlimit(Resource::Data).current.unwrap_or(u64::MAX)),
+        );
+        setrlimit(
+            Resource::Data,
+            Rlimit {
+                current: memory,
+                maximum: memory,
+            },
+        )?;
+        setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        )?;
         // Stacks count against the limit.
-        let _ = std::thread::Builder::new().stack_size(64 << 10).spawn(exit_with_parent);
+        let _ = std::thread::Builder::new()
+            .stack_size(64 << 10)
+            .spawn(exit_with_parent);
         let mut input = Vec::new();
         if std::io::stdin().read_to_end(&mut input).is_err() {
             // Reading reports a lack of memory as an error, where all else aborts.

@@ -39,7 +39,12 @@ struct OverLimit {
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self { program: None, notice: None, turns: Semaphore::new(AT_ONCE), over_limit: Mutex::default() }
+        Self {
+            program: None,
+            notice: None,
+            turns: Semaphore::new(AT_ONCE),
+            over_limit: Mutex::default(),
+        }
     }
 }
 
@@ -71,9 +76,19 @@ impl Compiler {
     }
 
     async fn compile(&self, limits: &Limits, code: &Code) -> Result<Vec<u8>, String> {
-        self.over_limit.lock().retain(|earlier| earlier.when.elapsed() < GRUDGE);
-        if let Some(earlier) = self.over_limit.lock().iter().find(|earlier| earlier.digest == code.digest) {
-            return Err(format!("it is not tried again within a minute, since {}", earlier.words));
+        self.over_limit
+            .lock()
+            .retain(|earlier| earlier.when.elapsed() < GRUDGE);
+        if let Some(earlier) = self
+            .over_limit
+            .lock()
+            .iter()
+            .find(|earlier| earlier.digest == code.digest)
+        {
+            return Err(format!(
+                "it is not tried again within a minute, since {}",
+                earlier.words
+            ));
         }
         let _turn = self.turns.acquire().await;
         let _notice = self.notice.as_ref().map(|notice| notice(&code.name));
@@ -82,12 +97,22 @@ impl Compiler {
         let words = match tokio::time::timeout(limits.compile_timeout, compiling).await {
             Ok(Ok(compiled)) => return Ok(compiled),
             Ok(Err(Unfinished::Rejected(why) | Unfinished::Unstartable(why))) => return Err(why),
-            Ok(Err(Unfinished::Died)) => {
-                exceeded("the compiler was stopped, most likely as it", limits.compile_memory, "compile_memory")
-            }
-            Err(_) => exceeded("compiling it", format_args!("{:?}", limits.compile_timeout), "compile_timeout"),
+            Ok(Err(Unfinished::Died)) => exceeded(
+                "the compiler was stopped, most likely as it",
+                limits.compile_memory,
+                "compile_memory",
+            ),
+            Err(_) => exceeded(
+                "compiling it",
+                format_args!("{:?}", limits.compile_timeout),
+                "compile_timeout",
+            ),
         };
-        let earlier = OverLimit { digest: code.digest.clone(), when: Instant::now(), words: words.clone() };
+        let earlier = OverLimit {
+            digest: code.digest.clone(),
+            when: Instant::now(),
+            words: words.clone(),
+        };
         self.over_limit.lock().push(earlier);
         Err(words)
     }
@@ -102,8 +127,15 @@ fn cached(engine: &Engine, cache: &Cache, entry: &str) -> Option<Component> {
 }
 
 pub(super) fn compile(wasm: &[u8]) -> Result<Vec<u8>, String> {
-    let adapted = wasmparser::Parser::is_core_wasm(wasm).then(|| super::foreign::command::adapted(wasm)).transpose()?;
+    let adapted = wasmparser::Parser::is_core_wasm(wasm)
+        .then(|| super::foreign::command::adapted(wasm))
+        .transpose()?;
     let compiled = Engine::new(&engine::config())
         .and_then(|engine| engine.precompile_component(adapted.as_deref().unwrap_or(wasm)));
-    compiled.map_err(|error| format!("it cannot be compiled: {}", shortened(&format!("{error:#}"), 500)))
+    compiled.map_err(|error| {
+        format!(
+            "it cannot be compiled: {}",
+            shortened(&format!("{error:#}"), 500)
+        )
+    })
 }

@@ -22,7 +22,10 @@ pub(super) struct Console {
 
 impl Console {
     pub fn new(limit: usize) -> Self {
-        Self { tail: Arc::default(), limit }
+        Self {
+            tail: Arc::default(),
+            limit,
+        }
     }
 
     pub fn take(&self) -> String {
@@ -75,7 +78,11 @@ impl Pollable for Console {
 }
 
 impl AsyncWrite for Console {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.push(bytes);
         Poll::Ready(Ok(bytes.len()))
     }

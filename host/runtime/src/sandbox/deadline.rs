@@ -14,17 +14,28 @@ pub(super) struct Deadline {
 
 impl Deadline {
     pub fn after(timeout: Duration) -> Self {
-        Self { started: Instant::now(), timeout }
+        Self {
+            started: Instant::now(),
+            timeout,
+        }
     }
 
     /// Drops `work` at its first pause after the deadline.
-    pub fn bound<T>(self, work: impl Future<Output = Result<T, Stop>>) -> impl Future<Output = Result<T, Stop>> {
-        tokio::time::timeout(self.timeout, work).map(move |ended| ended.unwrap_or(Err(Stop::TimedOut(self.timeout))))
+    pub fn bound<T>(
+        self,
+        work: impl Future<Output = Result<T, Stop>>,
+    ) -> impl Future<Output = Result<T, Stop>> {
+        tokio::time::timeout(self.timeout, work)
+            .map(move |ended| ended.unwrap_or(Err(Stop::TimedOut(self.timeout))))
     }
 
     /// A guest pauses only in loops and on entering its own functions, so a straight run of calls
     /// to the host would never be stopped. Each call that can be slow asks this first.
     pub fn check(self) -> Result<(), Stop> {
-        if self.started.elapsed() > self.timeout { Err(Stop::TimedOut(self.timeout)) } else { Ok(()) }
+        if self.started.elapsed() > self.timeout {
+            Err(Stop::TimedOut(self.timeout))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -28,10 +28,12 @@ pub(super) struct Machine {
 
 impl Machine {
     pub fn start(limits: &Limits, pooled: bool) -> wasmtime::Result<Self> {
-        let pool =
-            (pooled && !is_address_space_capped()).then(|| Engine::new(config().allocation_strategy(pool(limits))));
+        let pool = (pooled && !is_address_space_capped())
+            .then(|| Engine::new(config().allocation_strategy(pool(limits))));
         // Where the pool's address space cannot be had, instances are allocated one by one.
-        let engine = pool.and_then(Result::ok).map_or_else(|| Engine::new(&config()), Ok)?;
+        let engine = pool
+            .and_then(Result::ok)
+            .map_or_else(|| Engine::new(&config()), Ok)?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         Ok(Self {
@@ -60,7 +62,10 @@ pub(super) fn config() -> Config {
         .native_unwind_info(false);
     if is_address_space_capped() {
         // Bounds checks in the code take the place of 4 GiB of guard pages per memory.
-        config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);
+        config
+            .memory_reservation(0)
+            .memory_guard_size(64 << 10)
+            .memory_reservation_for_growth(16 << 20);
     }
     config
 }
@@ -73,7 +78,11 @@ fn is_address_space_capped() -> bool {
 fn pool(limits: &Limits) -> PoolingAllocationConfig {
     let instances = u32::from(limits.concurrent_calls.get()) + SPARES as u32;
     // Without the scan, resetting a memory writes to all that is kept resident, touched or not.
-    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 16 * MIB } else { MIB / 16 };
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() {
+        16 * MIB
+    } else {
+        MIB / 16
+    };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(instances)
         .total_stacks(instances)

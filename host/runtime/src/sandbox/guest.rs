@@ -110,7 +110,9 @@ impl Guest {
             match capability {
                 Capability::Read(path) => access.read.push(path),
                 Capability::Write(path) => access.write.push(path),
-                Capability::Env(name) => self.environment.extend(std::env::var(&name).map(|value| (name, value))),
+                Capability::Env(name) => self
+                    .environment
+                    .extend(std::env::var(&name).map(|value| (name, value))),
                 _ => {}
             }
         }
@@ -132,11 +134,22 @@ impl Guest {
     pub(super) fn permit(&mut self, wanted: Capability) -> Result<(), String> {
         let (reason, cure) = match self.powers.denied.iter().find(|rule| rule.forbids(&wanted)) {
             Some(rule) => (format!("the user's rules deny {rule}"), None),
-            None if self.powers.allowed.iter().any(|grant| grant.covers(&wanted)) => return Ok(()),
+            None if self
+                .powers
+                .allowed
+                .iter()
+                .any(|grant| grant.covers(&wanted)) =>
+            {
+                return Ok(());
+            }
             None => ("not granted".into(), Some(wanted.clone())),
         };
         let words = format!("{wanted} was refused");
-        self.trace.refuse(Refusal { attempt: wanted, reason, cure });
+        self.trace.refuse(Refusal {
+            attempt: wanted,
+            reason,
+            cure,
+        });
         Err(words)
     }
 
@@ -155,10 +168,14 @@ impl Guest {
     fn quota_met(&self, sandbox: &Sandbox) -> Option<Stop> {
         let limits = &sandbox.limits;
         Some(match self.view.quota_met()? {
-            QuotaMet::Bytes => Stop::OverLimit(exceeded("the size of its changes", limits.staged, "staged")),
-            QuotaMet::Files => {
-                Stop::OverLimit(exceeded("the number of files that it changed", limits.staged_files, "staged_files"))
+            QuotaMet::Bytes => {
+                Stop::OverLimit(exceeded("the size of its changes", limits.staged, "staged"))
             }
+            QuotaMet::Files => Stop::OverLimit(exceeded(
+                "the number of files that it changed",
+                limits.staged_files,
+                "staged_files",
+            )),
             QuotaMet::Meter => sandbox.budget.exhausted(),
         })
     }
@@ -169,17 +186,27 @@ impl Guest {
         self.net.add_to(&mut trace);
         let record = self.view.record();
         trace.refused.extend(record.refused.iter().map(|refusal| {
-            let capability = if refusal.write { Capability::Write } else { Capability::Read };
+            let capability = if refusal.write {
+                Capability::Write
+            } else {
+                Capability::Read
+            };
             Refusal {
                 attempt: capability(refusal.path.clone()),
                 reason: refusal.reason.to_string(),
-                cure: (refusal.reason == Reason::NotGranted).then(|| capability(refusal.resolved.clone())),
+                cure: (refusal.reason == Reason::NotGranted)
+                    .then(|| capability(refusal.resolved.clone())),
             }
         }));
         trace.refused_count += record.refused_count;
         trace.more_under.clone_from(&record.more_under);
         trace.limits_met.extend(self.open.limit_met());
-        Trace { read: record.read.clone(), read_count: record.read_count, console: self.console.take(), ..trace }
+        Trace {
+            read: record.read.clone(),
+            read_count: record.read_count,
+            console: self.console.take(),
+            ..trace
+        }
     }
 }
 
@@ -197,6 +224,9 @@ fn wasi(console: &Console) -> WasiCtxBuilder {
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         self.in_time();
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.table,
+        }
     }
 }

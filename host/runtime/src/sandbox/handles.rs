@@ -5,7 +5,9 @@ use std::any::Any;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi_http::FieldMap;
 use wasmtime_wasi_http::p2::bindings::http::types::{Method, Scheme};
-use wasmtime_wasi_http::p2::types::{HostIncomingResponse, HostOutgoingRequest, HostOutgoingResponse};
+use wasmtime_wasi_http::p2::types::{
+    HostIncomingResponse, HostOutgoingRequest, HostOutgoingResponse,
+};
 
 use super::Stop;
 use super::fs::Entries;
@@ -34,7 +36,9 @@ impl Guest {
     /// For where handles can grow large. Halts a guest whose handles do not fit in its memory.
     pub(super) fn weigh_handles(&mut self) {
         let weight = self.table.iter_mut().map(|entry| weight(entry)).sum();
-        self.memory.set_handles(weight).unwrap_or_else(|stop| self.halt(stop));
+        self.memory
+            .set_handles(weight)
+            .unwrap_or_else(|stop| self.halt(stop));
     }
 
     /// Wasmtime's bindings let us see a call begin, but not fail it. With every handle gone, it traps by itself.
@@ -56,9 +60,22 @@ fn weight(entry: &dyn Any) -> usize {
     } else if let Some(response) = entry.downcast_ref::<HostOutgoingResponse>() {
         headers(&response.headers) + body(response.body.is_some())
     } else if let Some(request) = entry.downcast_ref::<HostOutgoingRequest>() {
-        let method = if let Method::Other(method) = &request.method { method.len() } else { 0 };
-        let scheme = if let Some(Scheme::Other(scheme)) = &request.scheme { scheme.len() } else { 0 };
-        let target: usize = request.authority.iter().chain(&request.path_with_query).map(String::len).sum();
+        let method = if let Method::Other(method) = &request.method {
+            method.len()
+        } else {
+            0
+        };
+        let scheme = if let Some(Scheme::Other(scheme)) = &request.scheme {
+            scheme.len()
+        } else {
+            0
+        };
+        let target: usize = request
+            .authority
+            .iter()
+            .chain(&request.path_with_query)
+            .map(String::len)
+            .sum();
         method + scheme + target + headers(&request.headers) + body(request.body.is_some())
     } else {
         0
@@ -66,5 +83,8 @@ fn weight(entry: &dyn Any) -> usize {
 }
 
 fn headers(fields: &FieldMap) -> usize {
-    fields.iter().map(|(name, value)| HEADER + name.as_str().len() + value.len()).sum()
+    fields
+        .iter()
+        .map(|(name, value)| HEADER + name.as_str().len() + value.len())
+        .sum()
 }

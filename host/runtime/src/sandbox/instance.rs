@@ -76,23 +76,46 @@ impl Instance {
         memory: ByteSize,
         deadline: Deadline,
     ) -> Result<Self, Stop> {
-        let mut store = Store::new(program.linked.engine(), Guest::new(sandbox, memory, deadline));
+        let mut store = Store::new(
+            program.linked.engine(),
+            Guest::new(sandbox, memory, deadline),
+        );
         store.limiter(|guest| &mut guest.memory);
         let transfer = Transfer(sandbox.limits.result, "result").impose(&mut store);
         store.set_max_component_handles(2 * HANDLES);
         store.set_epoch_deadline(1);
         // Tokio's own yield lets its timers and I/O run before the guest does again.
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-        let exports = program.linked.instantiate_async(&mut store).await.and_then(|instance| {
-            Ok(match &program.entry {
-                Entry::Sdk(indices) => Exports::Sdk(indices.load(&mut store, &instance)?),
-                Entry::Functions(functions) => Exports::Functions(functions.clone(), instance),
-                Entry::Command(indices) => Exports::Command(indices.load(&mut store, &instance)?),
-            })
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
         });
-        let exports =
-            exports.map_err(|error| store.data_mut().halted.take().unwrap_or_else(|| Stop::of(error, transfer)))?;
-        Ok(Self { store, exports, transfer })
+        let exports = program
+            .linked
+            .instantiate_async(&mut store)
+            .await
+            .and_then(|instance| {
+                Ok(match &program.entry {
+                    Entry::Sdk(indices) => Exports::Sdk(indices.load(&mut store, &instance)?),
+                    Entry::Functions(functions) => Exports::Functions(functions.clone(), instance),
+                    Entry::Command(indices) => {
+                        Exports::Command(indices.load(&mut store, &instance)?)
+                    }
+                })
+            });
+        let exports = exports.map_err(|error| {
+            store
+                .data_mut()
+                .halted
+                .take()
+                .unwrap_or_else(|| Stop::of(error, transfer))
+        })?;
+        Ok(Self {
+            store,
+            exports,
+            transfer,
+        })
     }
 
     /// Sets the memory limit, and says whether the instance fits in it.
@@ -101,8 +124,13 @@ impl Instance {
     }
 
     pub(super) async fn describe(mut self) -> Result<String, Stop> {
-        let Exports::Sdk(exports) = &self.exports else { return Err(Stop::Unloadable("it has no manifest".into())) };
-        let described = exports.toolpen_plugin_tools().call_describe(&mut self.store).await;
+        let Exports::Sdk(exports) = &self.exports else {
+            return Err(Stop::Unloadable("it has no manifest".into()));
+        };
+        let described = exports
+            .toolpen_plugin_tools()
+            .call_describe(&mut self.store)
+            .await;
         described.map_err(|error| Stop::of(error, self.transfer))
     }
 
@@ -114,7 +142,8 @@ impl Instance {
     ) -> Result<Result<Success, Failure>, Stop> {
         let (store, powers) = (&mut self.store, std::mem::take(&mut job.powers));
         if !matches!(self.exports, Exports::Sdk(_)) {
-            store.data_mut().preopens = Some(super::fs::foreign_preopens(job.workspace, &powers.allowed));
+            store.data_mut().preopens =
+                Some(super::fs::foreign_preopens(job.workspace, &powers.allowed));
         }
         store.data_mut().empower(sandbox, powers);
         store.data_mut().deadline = deadline;
@@ -124,7 +153,10 @@ impl Instance {
         store.set_epoch_deadline(1);
         let answer = match &self.exports {
             Exports::Sdk(exports) => {
-                exports.toolpen_plugin_tools().call_call(store, job.tool, job.json, job.context).await
+                exports
+                    .toolpen_plugin_tools()
+                    .call_call(store, job.tool, job.json, job.context)
+                    .await
             }
             Exports::Functions(functions, instance) => {
                 // Each item of a typed list takes the host dozens of bytes, however short its JSON.
@@ -132,7 +164,13 @@ impl Instance {
                 Box::pin(functions.call(instance, store, &job)).await
             }
             Exports::Command(exports) => {
-                Box::pin(command::call(exports, store, &job, length(sandbox.limits.result))).await
+                Box::pin(command::call(
+                    exports,
+                    store,
+                    &job,
+                    length(sandbox.limits.result),
+                ))
+                .await
             }
         };
         if let Some(stop) = self.store.data_mut().limit_passed(sandbox) {
@@ -142,7 +180,11 @@ impl Instance {
         reply::weigh(&answer, sandbox.limits.result, job.memory)?;
         let guest = self.store.data_mut();
         match answer {
-            Ok(reply) => Ok(Ok(Success { reply, state: guest.seal_state()?, staged: guest.view.seal() })),
+            Ok(reply) => Ok(Ok(Success {
+                reply,
+                state: guest.seal_state()?,
+                staged: guest.view.seal(),
+            })),
             Err(failure) => Ok(Err(failure)),
         }
     }
@@ -166,15 +208,21 @@ impl Stop {
         }
         // Wasmtime keeps the types of some errors private.
         let cause = error.root_cause().to_string();
-        if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) || cause.contains("handle limit") {
-            return Self::OverLimit(format!("it holds more than {HANDLES} handles, which is the limit"));
+        if matches!(error.downcast_ref(), Some(ResourceTableError::Full))
+            || cause.contains("handle limit")
+        {
+            return Self::OverLimit(format!(
+                "it holds more than {HANDLES} handles, which is the limit"
+            ));
         }
         match error.downcast_ref() {
             Some(Trap::UnreachableCodeReached) => Self::Trapped("it panicked or aborted".into()),
             Some(trap) => Self::Trapped(trap.to_string()),
-            None if cause.contains("fuel") => {
-                Self::OverLimit(exceeded("its result, or what it handed over at once,", limit, key))
-            }
+            None if cause.contains("fuel") => Self::OverLimit(exceeded(
+                "its result, or what it handed over at once,",
+                limit,
+                key,
+            )),
             None => Self::Trapped(shortened(&format!("{error:#}"), 500).into_owned()),
         }
     }

@@ -18,18 +18,30 @@ pub(super) struct Budget {
 
 impl Budget {
     pub fn new(total: ByteSize) -> Self {
-        Self { total, used: AtomicUsize::new(0) }
+        Self {
+            total,
+            used: AtomicUsize::new(0),
+        }
     }
 
     pub fn exhausted(&self) -> Stop {
-        Stop::OverLimit(exceeded("the memory of all running calls", self.total, "total_memory"))
+        Stop::OverLimit(exceeded(
+            "the memory of all running calls",
+            self.total,
+            "total_memory",
+        ))
     }
 }
 
 impl Meter for Budget {
     fn take(&self, bytes: usize) -> bool {
-        let within_total = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= length(self.total));
-        self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_total).is_ok()
+        let within_total = |used: usize| {
+            used.checked_add(bytes)
+                .filter(|&sum| sum <= length(self.total))
+        };
+        self.used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, within_total)
+            .is_ok()
     }
 
     fn give_back(&self, bytes: usize) {
@@ -48,7 +60,12 @@ pub(super) struct Allowance {
 
 impl Allowance {
     pub fn new(budget: Arc<Budget>, limit: ByteSize) -> Self {
-        Self { budget, limit, used: 0, handles: 0 }
+        Self {
+            budget,
+            limit,
+            used: 0,
+            handles: 0,
+        }
     }
 
     /// Sets a new limit, and says whether what is used fits in it.
@@ -77,7 +94,11 @@ impl Allowance {
     /// Stops the guest, where a plain refusal would surface as some language's own abort.
     fn grow(&mut self, bytes: usize) -> Result<(), Stop> {
         if self.used.saturating_add(bytes) > length(self.limit) {
-            return Err(Stop::OverLimit(exceeded("its memory", self.limit, "memory")));
+            return Err(Stop::OverLimit(exceeded(
+                "its memory",
+                self.limit,
+                "memory",
+            )));
         }
         if !self.budget.take(bytes) {
             return Err(self.budget.exhausted());
@@ -95,7 +116,12 @@ impl Drop for Allowance {
 
 impl ResourceLimiter for Allowance {
     // Wasmtime asks even about growth past the guest's own maximum, which fails and so must not be paid for.
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
@@ -104,10 +130,18 @@ impl ResourceLimiter for Allowance {
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
-        Err(Stop::OverLimit(format!("the system would give it no more memory: {error:#}")).into())
+        Err(Stop::OverLimit(format!(
+            "the system would give it no more memory: {error:#}"
+        ))
+        .into())
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         if desired > maximum.unwrap_or(TABLE_ELEMENTS).min(TABLE_ELEMENTS) {
             return Ok(false);
         }

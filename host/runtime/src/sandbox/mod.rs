@@ -107,7 +107,15 @@ pub(crate) struct Job<'a> {
 
 impl Sandbox {
     pub fn new(setup: Setup) -> Arc<Self> {
-        let Setup { limits, rules, ports, cache, compiler, canned, long_lived } = setup;
+        let Setup {
+            limits,
+            rules,
+            ports,
+            cache,
+            compiler,
+            canned,
+            long_lived,
+        } = setup;
         Arc::new(Self {
             queue: Queue::new(&limits),
             budget: Arc::new(Budget::new(limits.total_memory)),
@@ -147,8 +155,13 @@ impl Sandbox {
                 Some(spare) => spare,
                 None => Box::pin(Instance::new(self, &program, job.memory, deadline)).await?,
             };
-            let mut lease =
-                Lease { used: Some((instance, turn)), sandbox: self, program: &program, memory: job.memory, trace };
+            let mut lease = Lease {
+                used: Some((instance, turn)),
+                sandbox: self,
+                program: &program,
+                memory: job.memory,
+                trace,
+            };
             lease.call(job, deadline).await
         };
         deadline.bound(call).await
@@ -174,20 +187,40 @@ impl Sandbox {
         let _turn = self.queue.turn(code).await.map_err(failed)?;
         let _ticking = program.ticker().keep_ticking();
         let deadline = Deadline::after(DESCRIBE_TIMEOUT);
-        let describe = async { Instance::new(self, &program, self.limits.memory, deadline).await?.describe().await };
+        let describe = async {
+            Instance::new(self, &program, self.limits.memory, deadline)
+                .await?
+                .describe()
+                .await
+        };
         Ok((deadline.bound(describe).await.map_err(failed)?, Vec::new()))
     }
 
     fn view(&self, access: Access) -> View {
-        let (bytes, files) = (self.limits.staged.as_u64(), self.limits.staged_files as usize);
-        View::new(self.rules.clone(), access, Quota { bytes, files, meter: self.budget.clone() })
+        let (bytes, files) = (
+            self.limits.staged.as_u64(),
+            self.limits.staged_files as usize,
+        );
+        View::new(
+            self.rules.clone(),
+            access,
+            Quota {
+                bytes,
+                files,
+                meter: self.budget.clone(),
+            },
+        )
     }
 
     fn machine(&self) -> Result<&Machine, String> {
         let start = || {
-            Machine::start(&self.limits, self.long_lived).map_err(|error| format!("the engine cannot start: {error:#}"))
+            Machine::start(&self.limits, self.long_lived)
+                .map_err(|error| format!("the engine cannot start: {error:#}"))
         };
-        self.machine.get_or_init(start).as_ref().map_err(Clone::clone)
+        self.machine
+            .get_or_init(start)
+            .as_ref()
+            .map_err(Clone::clone)
     }
 
     async fn program(self: &Arc<Self>, code: &Arc<Code>) -> Result<Arc<Program>, String> {
@@ -196,13 +229,21 @@ impl Sandbox {
         }
         // In a task of its own, so that a caller who gives up does not waste the work.
         let (sandbox, code) = (self.clone(), code.clone());
-        let loading = tokio::spawn(async move { code.program.get_or_try_init(|| sandbox.load(&code)).await.cloned() });
+        let loading = tokio::spawn(async move {
+            code.program
+                .get_or_try_init(|| sandbox.load(&code))
+                .await
+                .cloned()
+        });
         loading.await.map_err(|error| error.to_string())?
     }
 
     async fn load(&self, code: &Arc<Code>) -> Result<Arc<Program>, String> {
         let machine = self.machine()?;
-        let component = self.compiler.component(machine, &self.cache, &self.limits, code).await?;
+        let component = self
+            .compiler
+            .component(machine, &self.cache, &self.limits, code)
+            .await?;
         Program::link(machine, &component, code.kind)
             .map(Arc::new)
             .map_err(|error| format!("it cannot be linked: {error:#}"))
@@ -211,7 +252,8 @@ impl Sandbox {
     /// Lets the bytes `copy` use what was compiled for `original`, from which they differ by a stamp alone.
     pub fn share_compilation(&self, original: &str, copy: &str) {
         if let Ok(machine) = self.machine() {
-            self.cache.alias(&machine.cache_entry(original), &machine.cache_entry(copy));
+            self.cache
+                .alias(&machine.cache_entry(original), &machine.cache_entry(copy));
         }
     }
 }
@@ -226,7 +268,11 @@ struct Lease<'a> {
 }
 
 impl Lease<'_> {
-    async fn call(&mut self, job: Job<'_>, deadline: Deadline) -> Result<Result<Success, Failure>, Stop> {
+    async fn call(
+        &mut self,
+        job: Job<'_>,
+        deadline: Deadline,
+    ) -> Result<Result<Success, Failure>, Stop> {
         let (instance, _) = self.used.as_mut().expect("only `drop` takes the instance");
         instance.call(self.sandbox, job, deadline).await
     }
@@ -234,7 +280,9 @@ impl Lease<'_> {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        let Some((mut instance, turn)) = self.used.take() else { return };
+        let Some((mut instance, turn)) = self.used.take() else {
+            return;
+        };
         *self.trace = instance.finish();
         let (sandbox, program, memory) = (self.sandbox.clone(), self.program.clone(), self.memory);
         cleanup::after_reply(Box::pin(async move {

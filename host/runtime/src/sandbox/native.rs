@@ -19,9 +19,15 @@ impl Sandbox {
         function: &NativeFunction,
         job: Job<'_>,
     ) -> Result<Result<Success, Failure>, Stop> {
-        let failure = |code: &str, message| Failure { code: code.into(), message };
+        let failure = |code: &str, message| Failure {
+            code: code.into(),
+            message,
+        };
         if job.powers.dry_run {
-            let why = format!("{} did not run: a native tool's effects cannot be staged for a dry run.", job.tool);
+            let why = format!(
+                "{} did not run: a native tool's effects cannot be staged for a dry run.",
+                job.tool
+            );
             return Ok(Err(failure("dry_run", why)));
         }
         let call = async {
@@ -39,18 +45,31 @@ impl Sandbox {
             Ok(Err(error)) => Err(failure("failed", error.to_string())),
             Err(ended) => {
                 let panic = ended.try_into_panic().ok();
-                let words = panic.as_deref().and_then(words_of).unwrap_or("it gave no reason");
-                Err(failure("panic", format!("{} panicked: {}", job.tool, shortened(words, 500))))
+                let words = panic
+                    .as_deref()
+                    .and_then(words_of)
+                    .unwrap_or("it gave no reason");
+                Err(failure(
+                    "panic",
+                    format!("{} panicked: {}", job.tool, shortened(words, 500)),
+                ))
             }
         };
         reply::weigh(&answer, self.limits.result, job.memory)?;
-        Ok(answer.map(|reply| Success { reply, staged: Ok(Default::default()), state: None }))
+        Ok(answer.map(|reply| Success {
+            reply,
+            staged: Ok(Default::default()),
+            state: None,
+        }))
     }
 }
 
 /// The reply as a plugin would have given it, for the same checks.
 fn raw(reply: NativeReply) -> Reply {
-    let part = |media_type: &str, data| RawPart { media_type: media_type.into(), data };
+    let part = |media_type: &str, data| RawPart {
+        media_type: media_type.into(),
+        data,
+    };
     let parts = match reply {
         NativeReply::Json(value) => vec![part("application/json", value.to_string().into())],
         NativeReply::Parts(parts) => (parts.into_iter())
@@ -60,9 +79,15 @@ fn raw(reply: NativeReply) -> Reply {
             })
             .collect(),
     };
-    Reply { parts, meta: String::new() }
+    Reply {
+        parts,
+        meta: String::new(),
+    }
 }
 
 fn words_of(panic: &(dyn Any + Send)) -> Option<&str> {
-    panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied())
+    panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| panic.downcast_ref().copied())
 }

@@ -26,18 +26,38 @@ struct Unit(OpenCount);
 
 impl OpenCount {
     pub fn new(limit: u16) -> Self {
-        Self(Arc::new(Count { open: AtomicU16::new(0), limit, limit_met: AtomicBool::new(false) }))
+        Self(Arc::new(Count {
+            open: AtomicU16::new(0),
+            limit,
+            limit_met: AtomicBool::new(false),
+        }))
     }
 
     pub fn hold(&self) -> Option<Held> {
-        let Count { open, limit, limit_met } = &*self.0;
-        let has_room = open.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| (n < *limit).then(|| n + 1)).is_ok();
+        let Count {
+            open,
+            limit,
+            limit_met,
+        } = &*self.0;
+        let has_room = open
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |n| {
+                (n < *limit).then(|| n + 1)
+            })
+            .is_ok();
         limit_met.fetch_or(!has_room, Ordering::Relaxed);
-        has_room.then(|| Held { _unit: Arc::new(Unit(self.clone())) })
+        has_room.then(|| Held {
+            _unit: Arc::new(Unit(self.clone())),
+        })
     }
 
     pub fn limit_met(&self) -> Option<String> {
-        let words = || exceeded("the number of files and sockets that it held open", self.0.limit, "open_files");
+        let words = || {
+            exceeded(
+                "the number of files and sockets that it held open",
+                self.0.limit,
+                "open_files",
+            )
+        };
         self.0.limit_met.load(Ordering::Relaxed).then(words)
     }
 }

@@ -41,7 +41,11 @@ pub(super) enum Entry {
 }
 
 impl Program {
-    pub(super) fn link(machine: &Machine, component: &Component, kind: PluginKind) -> wasmtime::Result<Self> {
+    pub(super) fn link(
+        machine: &Machine,
+        component: &Component,
+        kind: PluginKind,
+    ) -> wasmtime::Result<Self> {
         let linked = machine.linker.instantiate_pre(component)?;
         let entry = match kind {
             PluginKind::Sdk => Entry::Sdk(PluginIndices::new(&linked)?),
@@ -49,7 +53,12 @@ impl Program {
             PluginKind::Command => Entry::Command(CommandIndices::new(&linked)?),
             PluginKind::Native => wasmtime::bail!("a native tool is no component"),
         };
-        Ok(Self { linked, entry, ticker: machine.ticker.clone(), has_spare: AtomicBool::new(false) })
+        Ok(Self {
+            linked,
+            entry,
+            ticker: machine.ticker.clone(),
+            has_spare: AtomicBool::new(false),
+        })
     }
 
     pub(super) fn ticker(&self) -> &Ticker {
@@ -69,7 +78,9 @@ struct Spare {
 impl Spares {
     pub fn take(&self, program: &Arc<Program>, memory: ByteSize) -> Option<Instance> {
         let mut spares = self.0.lock();
-        let index = spares.iter().rposition(|spare| spare.program.as_ptr() == Arc::as_ptr(program))?;
+        let index = spares
+            .iter()
+            .rposition(|spare| spare.program.as_ptr() == Arc::as_ptr(program))?;
         let mut instance = spares.remove(index)?.instance;
         drop(spares);
         program.has_spare.store(false, Ordering::Release);
@@ -83,7 +94,12 @@ impl Spares {
         }
         let _ticking = program.ticker.keep_ticking();
         let deadline = Deadline::after(SPARE_TIMEOUT);
-        let Ok(instance) = deadline.bound(Instance::new(sandbox, program, memory, deadline)).await else { return };
+        let Ok(instance) = deadline
+            .bound(Instance::new(sandbox, program, memory, deadline))
+            .await
+        else {
+            return;
+        };
         let mut spares = self.0.lock();
         spares.retain(|spare| spare.program.strong_count() > 0);
         if spares.len() == SPARES
@@ -91,6 +107,9 @@ impl Spares {
         {
             evicted.has_spare.store(false, Ordering::Release);
         }
-        spares.push_back(Spare { program: Arc::downgrade(program), instance });
+        spares.push_back(Spare {
+            program: Arc::downgrade(program),
+            instance,
+        });
     }
 }

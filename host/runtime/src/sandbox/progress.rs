@@ -14,7 +14,9 @@ fn cut(mut text: String) -> String {
 
 impl Guest {
     fn tell(&self, progress: Progress) {
-        self.listener.iter().for_each(|listener| listener(progress.clone()));
+        self.listener
+            .iter()
+            .for_each(|listener| listener(progress.clone()));
     }
 }
 
@@ -23,7 +25,11 @@ impl Host for Guest {
         self.deadline.check()?;
         let is_amount = |number: &f64| number.is_finite() && *number >= 0.0;
         if is_amount(&done) {
-            self.tell(Progress::Amount { done, total: total.filter(is_amount), message: cut(message) });
+            self.tell(Progress::Amount {
+                done,
+                total: total.filter(is_amount),
+                message: cut(message),
+            });
         }
         Ok(())
     }
@@ -35,7 +41,10 @@ impl Host for Guest {
             State::Completed => StepState::Completed,
             State::Failed => StepState::Failed,
         };
-        self.tell(Progress::Step { name: cut(name), state });
+        self.tell(Progress::Step {
+            name: cut(name),
+            state,
+        });
         Ok(())
     }
 }

@@ -33,16 +33,26 @@ impl Queue {
     }
 
     pub async fn turn(&self, code: &Code) -> Result<Turn, Stop> {
-        let share = code.share.get_or_init(|| Arc::new(Semaphore::new(self.share)));
-        Ok(Turn { _of_plugin: self.acquire(share).await?, _of_host: self.acquire(&self.running).await? })
+        let share = code
+            .share
+            .get_or_init(|| Arc::new(Semaphore::new(self.share)));
+        Ok(Turn {
+            _of_plugin: self.acquire(share).await?,
+            _of_host: self.acquire(&self.running).await?,
+        })
     }
 
     async fn acquire(&self, turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, Stop> {
         if let Ok(permit) = turns.clone().try_acquire_owned() {
             return Ok(permit);
         }
-        let full =
-            || Stop::OverLimit(exceeded("the host is busy: the number of waiting calls", self.length, "queued_calls"));
+        let full = || {
+            Stop::OverLimit(exceeded(
+                "the host is busy: the number of waiting calls",
+                self.length,
+                "queued_calls",
+            ))
+        };
         let _place = self.waiting.try_acquire().map_err(|_| full())?;
         turns.clone().acquire_owned().await.map_err(|_| full())
     }

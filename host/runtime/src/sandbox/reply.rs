@@ -10,10 +10,19 @@ const VALUE: usize = size_of::<serde_json::Value>();
 const CONTAINER: usize = 4 * VALUE;
 
 /// Refuses an answer that is over the limit on results, or whose JSON would take more than `memory` once parsed.
-pub(super) fn weigh(answer: &Result<Reply, Failure>, limit: ByteSize, memory: ByteSize) -> Result<(), Stop> {
+pub(super) fn weigh(
+    answer: &Result<Reply, Failure>,
+    limit: ByteSize,
+    memory: ByteSize,
+) -> Result<(), Stop> {
     let size = match answer {
         Ok(reply) => {
-            reply.meta.len() + reply.parts.iter().map(|part| part.media_type.len() + part.data.len()).sum::<usize>()
+            reply.meta.len()
+                + reply
+                    .parts
+                    .iter()
+                    .map(|part| part.media_type.len() + part.data.len())
+                    .sum::<usize>()
         }
         Err(failure) => failure.code.len() + failure.message.len(),
     };
@@ -23,9 +32,22 @@ pub(super) fn weigh(answer: &Result<Reply, Failure>, limit: ByteSize, memory: By
     if let Ok(reply) = answer
         && size.saturating_mul(CONTAINER) > length(memory)
     {
-        let json = reply.parts.iter().filter(|part| part.media_type.contains("json")).map(|part| &part.data[..]);
-        if json.chain([reply.meta.as_bytes()]).map(parsed_size).sum::<usize>() > length(memory) {
-            return Err(Stop::OverLimit(exceeded("the memory to read its JSON", memory, "memory")));
+        let json = reply
+            .parts
+            .iter()
+            .filter(|part| part.media_type.contains("json"))
+            .map(|part| &part.data[..]);
+        if json
+            .chain([reply.meta.as_bytes()])
+            .map(parsed_size)
+            .sum::<usize>()
+            > length(memory)
+        {
+            return Err(Stop::OverLimit(exceeded(
+                "the memory to read its JSON",
+                memory,
+                "memory",
+            )));
         }
     }
     Ok(())
@@ -47,7 +69,10 @@ fn parsed_size(json: &[u8]) -> usize {
 }
 
 fn end_of_string(json: &[u8], mut at: usize) -> usize {
-    while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+    while let Some(offset) = json
+        .get(at..)
+        .and_then(|rest| memchr::memchr2(b'"', b'\\', rest))
+    {
         if json[at + offset] == b'"' {
             return at + offset + 1;
         }
@@ -62,7 +87,10 @@ mod tests {
 
     #[test]
     fn punctuation_counts_only_outside_strings() {
-        assert_eq!(parsed_size(br#"["a,[\",{", "\\", {}]"#), 2 * CONTAINER + 2 * VALUE);
+        assert_eq!(
+            parsed_size(br#"["a,[\",{", "\\", {}]"#),
+            2 * CONTAINER + 2 * VALUE
+        );
         assert_eq!(parsed_size(br#""cut short, \"#), 0);
     }
 }

@@ -8,17 +8,25 @@ use crate::state::{Draft, Key, StateChanges};
 
 impl Guest {
     pub(super) fn seal_state(&mut self) -> Result<Option<StateChanges>, Stop> {
-        self.state.take().map_or(Ok(None), Draft::seal).map_err(stop)
+        self.state
+            .take()
+            .map_or(Ok(None), Draft::seal)
+            .map_err(stop)
     }
 
     fn draft(&mut self) -> wasmtime::Result<&mut Draft> {
         self.deadline.check()?;
-        self.state.as_mut().ok_or_else(|| Stop::Trapped("it used its state outside a call".into()).into())
+        self.state
+            .as_mut()
+            .ok_or_else(|| Stop::Trapped("it used its state outside a call".into()).into())
     }
 }
 
 fn key(scope: Scope, name: String) -> Key {
-    Key { durable: scope == Scope::Durable, name }
+    Key {
+        durable: scope == Scope::Durable,
+        name,
+    }
 }
 
 fn stop(error: Error) -> Stop {
@@ -34,8 +42,17 @@ impl Host for Guest {
         Ok(self.draft()?.get(key(scope, name)).await.map_err(stop)?)
     }
 
-    async fn set(&mut self, scope: Scope, name: String, value: Option<String>) -> wasmtime::Result<()> {
-        Ok(self.draft()?.set(key(scope, name), value).await.map_err(stop)?)
+    async fn set(
+        &mut self,
+        scope: Scope,
+        name: String,
+        value: Option<String>,
+    ) -> wasmtime::Result<()> {
+        Ok(self
+            .draft()?
+            .set(key(scope, name), value)
+            .await
+            .map_err(stop)?)
     }
 
     async fn keys(&mut self, scope: Scope, prefix: String) -> wasmtime::Result<Vec<String>> {

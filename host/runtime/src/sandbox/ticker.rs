@@ -32,19 +32,35 @@ impl Ticker {
     pub fn start(engine: &Engine) -> std::io::Result<Self> {
         let guests = Arc::new(Guests::default());
         let (engine, watched) = (engine.weak(), guests.clone());
-        let thread = thread::Builder::new().name("toolpen-ticker".into()).spawn(move || {
-            let (mut idle_ticks, mut ended_before) = (0, 0);
-            while engine.upgrade().map(|engine| engine.increment_epoch()).is_some() {
-                let ended = watched.ended.load(Ordering::SeqCst);
-                let idle = watched.started.load(Ordering::SeqCst) == ended_before;
-                (idle_ticks, ended_before) = (if idle { IDLE_TICKS.min(idle_ticks + 1) } else { 0 }, ended);
-                if idle_ticks == IDLE_TICKS {
-                    thread::park_timeout(REST);
+        let thread = thread::Builder::new()
+            .name("toolpen-ticker".into())
+            .spawn(move || {
+                let (mut idle_ticks, mut ended_before) = (0, 0);
+                while engine
+                    .upgrade()
+                    .map(|engine| engine.increment_epoch())
+                    .is_some()
+                {
+                    let ended = watched.ended.load(Ordering::SeqCst);
+                    let idle = watched.started.load(Ordering::SeqCst) == ended_before;
+                    (idle_ticks, ended_before) = (
+                        if idle {
+                            IDLE_TICKS.min(idle_ticks + 1)
+                        } else {
+                            0
+                        },
+                        ended,
+                    );
+                    if idle_ticks == IDLE_TICKS {
+                        thread::park_timeout(REST);
+                    }
+                    thread::sleep(TICK);
                 }
-                thread::sleep(TICK);
-            }
-        })?;
-        Ok(Self { guests, thread: thread.thread().clone() })
+            })?;
+        Ok(Self {
+            guests,
+            thread: thread.thread().clone(),
+        })
     }
 
     pub fn keep_ticking(&self) -> Ticking<'_> {

@@ -56,7 +56,8 @@ impl Trace {
     pub(super) fn refuse(&mut self, refusal: Refusal) {
         if !self.refused.contains(&refusal) {
             self.refused_count += 1;
-            self.refused.extend(Some(refusal).filter(|_| self.refused_count <= LISTED as u64));
+            self.refused
+                .extend(Some(refusal).filter(|_| self.refused_count <= LISTED as u64));
         }
     }
 }
@@ -64,6 +65,10 @@ impl Trace {
 /// Adds `line` to one of a trace's lists, unless it is there. A full list says that there were more.
 pub(super) fn list(lines: &mut Vec<String>, line: String) {
     if lines.len() <= LISTED && !lines.contains(&line) {
-        lines.push(if lines.len() < LISTED { line } else { "and more".into() });
+        lines.push(if lines.len() < LISTED {
+            line
+        } else {
+            "and more".into()
+        });
     }
 }

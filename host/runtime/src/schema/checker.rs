@@ -40,13 +40,19 @@ impl Checker {
 
     /// The same, for a schema that a stranger wrote.
     pub(crate) fn wary(schema: &Schema) -> Result<Self, SchemaError> {
-        rate(schema).map(|rate| Compiled::new(schema, Some(rate))).transpose().map(Self)
+        rate(schema)
+            .map(|rate| Compiled::new(schema, Some(rate)))
+            .transpose()
+            .map(Self)
     }
 
     /// Compiles the meta-schema, which takes a process's first checker longer than all else.
     pub(crate) fn warm_up() {
         // An empty schema would not be checked against it.
-        drop(Self::patient(&Schema::from_iter([("type".into(), "object".into())])));
+        drop(Self::patient(&Schema::from_iter([(
+            "type".into(),
+            "object".into(),
+        )])));
     }
 
     /// Repairs `arguments` in place, fills in defaults, and validates the result.
@@ -56,7 +62,11 @@ impl Checker {
     /// allows others or declares none.
     pub(crate) fn arguments(&self, arguments: &mut Value) -> Option<Result<(), String>> {
         let compiled = self.0.as_ref()?;
-        let problems = repair(&compiled.shape, arguments, compiled.room(arguments, VERDICT_STEPS)?)?;
+        let problems = repair(
+            &compiled.shape,
+            arguments,
+            compiled.room(arguments, VERDICT_STEPS)?,
+        )?;
         compiled.validate(arguments, problems)
     }
 
@@ -77,12 +87,18 @@ impl Compiled {
             .offline()
             .build(&schema)
             .map_err(|error| SchemaError::Invalid(schema_fault(&error)))?;
-        Ok(Self { validator, shape: Shape::of(&schema), rate })
+        Ok(Self {
+            validator,
+            shape: Shape::of(&schema),
+            rate,
+        })
     }
 
     /// How much heavier `value` could be and still be checked in so many steps.
     fn room(&self, value: &Value, steps: usize) -> Option<usize> {
-        self.rate.map_or(Some(usize::MAX), |rate| (steps / rate).checked_sub(weight(value)))
+        self.rate.map_or(Some(usize::MAX), |rate| {
+            (steps / rate).checked_sub(weight(value))
+        })
     }
 
     fn validate(&self, value: &Value, mut problems: Problems) -> Option<Result<(), String>> {
@@ -97,7 +113,11 @@ impl Compiled {
         } else if let Err(error) = self.validator.validate(value) {
             problems.invalid(&error, value);
         }
-        Some(problems.into_result().and(Err("it does not match the schema".into())))
+        Some(
+            problems
+                .into_result()
+                .and(Err("it does not match the schema".into())),
+        )
     }
 }
 

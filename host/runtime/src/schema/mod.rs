@@ -25,7 +25,10 @@ pub(crate) enum SchemaError {
     DanglingReference(String),
     #[error("the schema is too large once its references are inlined; simplify its types")]
     TooLarge,
-    #[error("the schema nests over {} levels deep; flatten its types", portable::MAX_DEPTH)]
+    #[error(
+        "the schema nests over {} levels deep; flatten its types",
+        portable::MAX_DEPTH
+    )]
     TooDeep,
     #[error("the schema is invalid: {0}")]
     Invalid(String),
@@ -33,7 +36,10 @@ pub(crate) enum SchemaError {
 
 /// The size of a schema, roughly in bytes.
 pub(crate) fn schema_weight(schema: &Schema) -> usize {
-    schema.iter().map(|(key, value)| key.len() + weight(value)).sum()
+    schema
+        .iter()
+        .map(|(key, value)| key.len() + weight(value))
+        .sum()
 }
 
 /// What each value weighs besides its text, so that many tiny ones also add up.

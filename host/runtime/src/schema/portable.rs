@@ -24,11 +24,18 @@ pub(crate) fn portable_input(schema: &Value) -> Result<Schema, SchemaError> {
 /// The schema with its references inlined and any missing `type`, `properties` or `items` filled
 /// in. Where a type contains itself, the inner occurrence keeps only its `type` and `description`.
 pub(crate) fn portable_output(schema: &Value) -> Result<Schema, SchemaError> {
-    let mut inliner = Inliner { root: schema, expanding: vec![schema], budget: MAX_WEIGHT };
+    let mut inliner = Inliner {
+        root: schema,
+        expanding: vec![schema],
+        budget: MAX_WEIGHT,
+    };
     match inliner.value_schema(schema, 0)? {
         Value::Object(root) => Ok(root),
         Value::Null => Ok(Schema::new()),
-        other => Err(SchemaError::Invalid(format!("expected an object, got {}", preview(&other)))),
+        other => Err(SchemaError::Invalid(format!(
+            "expected an object, got {}",
+            preview(&other)
+        ))),
     }
 }
 
@@ -85,13 +92,20 @@ impl<'a> Inliner<'a> {
     }
 
     /// The inlined value of one keyword, or `None` for a keyword that is dropped.
-    fn keyword(&mut self, keyword: &str, value: &'a Value, depth: usize) -> Result<Option<Value>, SchemaError> {
+    fn keyword(
+        &mut self,
+        keyword: &str,
+        value: &'a Value,
+        depth: usize,
+    ) -> Result<Option<Value>, SchemaError> {
         let inlined = match (keyword, value) {
             ("$ref" | "$schema" | "$id" | "$anchor" | "$defs" | "definitions", _) => {
                 return Ok(None);
             }
             ("$dynamicRef" | "$recursiveRef", _) => {
-                return Err(SchemaError::Invalid(format!("use `$ref` in place of `{keyword}`")));
+                return Err(SchemaError::Invalid(format!(
+                    "use `$ref` in place of `{keyword}`"
+                )));
             }
             ("properties" | "patternProperties", Value::Object(schemas)) => {
                 self.each_named(schemas, |this, schema| this.value_schema(schema, depth))?
@@ -99,12 +113,14 @@ impl<'a> Inliner<'a> {
             ("dependentSchemas" | "dependencies", Value::Object(schemas)) => {
                 self.each_named(schemas, |this, schema| this.schema(schema, depth))?
             }
-            ("items" | "prefixItems", Value::Array(schemas)) => {
-                schemas.iter().map(|item| self.value_schema(item, depth)).collect::<Result<_, _>>()?
-            }
-            ("allOf" | "anyOf" | "oneOf", Value::Array(schemas)) => {
-                schemas.iter().map(|branch| self.schema(branch, depth)).collect::<Result<_, _>>()?
-            }
+            ("items" | "prefixItems", Value::Array(schemas)) => schemas
+                .iter()
+                .map(|item| self.value_schema(item, depth))
+                .collect::<Result<_, _>>()?,
+            ("allOf" | "anyOf" | "oneOf", Value::Array(schemas)) => schemas
+                .iter()
+                .map(|branch| self.schema(branch, depth))
+                .collect::<Result<_, _>>()?,
             ("items", _) | ("additionalItems" | "additionalProperties", Value::Object(_)) => {
                 self.value_schema(value, depth)?
             }
@@ -143,10 +159,16 @@ impl<'a> Inliner<'a> {
         let pointer = pointer.ok_or_else(|| SchemaError::RemoteReference(preview(reference)))?;
         let target = percent_decoded(pointer).and_then(|pointer| self.root.pointer(&pointer));
         let target = target.ok_or_else(|| SchemaError::DanglingReference(preview(reference)))?;
-        if self.expanding.iter().any(|outer| std::ptr::eq(*outer, target)) {
+        if self
+            .expanding
+            .iter()
+            .any(|outer| std::ptr::eq(*outer, target))
+        {
             let kept = ["type", "description"].into_iter();
             let kept = kept.filter_map(|keyword| Some((keyword, target.get(keyword)?)));
-            return kept.map(|(keyword, value)| Ok((keyword, self.copy(value)?))).collect();
+            return kept
+                .map(|(keyword, value)| Ok((keyword, self.copy(value)?)))
+                .collect();
         }
         self.expanding.push(target);
         let inlined = self.schema(target, depth);
@@ -160,7 +182,10 @@ impl<'a> Inliner<'a> {
     }
 
     fn spend(&mut self, weight: usize) -> Result<(), SchemaError> {
-        self.budget = self.budget.checked_sub(weight).ok_or(SchemaError::TooLarge)?;
+        self.budget = self
+            .budget
+            .checked_sub(weight)
+            .ok_or(SchemaError::TooLarge)?;
         Ok(())
     }
 }
@@ -179,8 +204,10 @@ fn percent_decoded(text: &str) -> Option<String> {
 /// Makes `schema` also demand `other`: in one object, unless their constraints would collide.
 fn merge(schema: &mut Schema, other: Value) {
     let collides = |(keyword, value): (&String, &Value)| {
-        !matches!(keyword.as_str(), "title" | "description" | "default" | "examples")
-            && schema.get(keyword).is_some_and(|own| own != value)
+        !matches!(
+            keyword.as_str(),
+            "title" | "description" | "default" | "examples"
+        ) && schema.get(keyword).is_some_and(|own| own != value)
     };
     match other {
         Value::Object(other) if !other.iter().any(collides) => {
@@ -246,11 +273,16 @@ fn has_type(schema: &Schema, name: &str) -> bool {
 /// listed at the root, and the branches move under an `if` that always holds, where they still
 /// bind.
 fn lower_combinators(root: &mut Schema) {
-    if !COMBINATORS.iter().any(|keyword| root.contains_key(*keyword)) {
+    if !COMBINATORS
+        .iter()
+        .any(|keyword| root.contains_key(*keyword))
+    {
         return;
     }
     let moved = COMBINATORS.into_iter().chain(["if", "then", "else"]);
-    let lowered: Schema = moved.filter_map(|keyword| root.shift_remove_entry(keyword)).collect();
+    let lowered: Schema = moved
+        .filter_map(|keyword| root.shift_remove_entry(keyword))
+        .collect();
     let mut variants = Vec::new();
     branch_properties(&lowered, &mut variants);
     if let Some(Value::Object(properties)) = root.get_mut("properties") {
@@ -272,9 +304,17 @@ fn lower_combinators(root: &mut Schema) {
 }
 
 fn branch_properties<'a>(schema: &'a Schema, found: &mut Vec<(&'a String, &'a Value)>) {
-    let lists = COMBINATORS.iter().filter_map(|keyword| schema.get(*keyword)?.as_array());
+    let lists = COMBINATORS
+        .iter()
+        .filter_map(|keyword| schema.get(*keyword)?.as_array());
     for branch in lists.flatten().filter_map(Value::as_object) {
-        found.extend(branch.get("properties").and_then(Value::as_object).into_iter().flatten());
+        found.extend(
+            branch
+                .get("properties")
+                .and_then(Value::as_object)
+                .into_iter()
+                .flatten(),
+        );
         branch_properties(branch, found);
     }
 }

@@ -38,10 +38,15 @@ impl Problems {
         self.add(|| {
             let name = clip(name, MAX_QUOTED_CHARS).to_lowercase();
             let likeness = |known: &str| strsim::jaro_winkler(&name, &known.to_lowercase());
-            let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let nearest = known
+                .iter()
+                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
             let place = quoted(&place.to_string());
             match nearest {
-                Some(nearest) => format!("unknown argument {place}: did you mean {}?", quoted(nearest)),
+                Some(nearest) => format!(
+                    "unknown argument {place}: did you mean {}?",
+                    quoted(nearest)
+                ),
                 None => format!("unknown argument {place}: none is expected"),
             }
         });
@@ -94,7 +99,9 @@ fn branches<'a>(error: &'a ValidationError<'_>) -> &'a [Vec<ValidationError<'sta
 
 /// What a branch of `error` expects in place of the whole value, if it rejects it outright.
 fn outright(error: &ValidationError<'_>, branch: &[ValidationError<'_>]) -> Option<String> {
-    let here = branch.iter().filter(|inner| inner.instance_path() == error.instance_path());
+    let here = branch
+        .iter()
+        .filter(|inner| inner.instance_path() == error.instance_path());
     // Listed values say more than their type does.
     let most_telling = here.filter_map(|inner| Some((inner.kind(), expectation(inner)?)));
     let most_telling = most_telling.min_by_key(|(kind, _)| matches!(kind, Kind::Type { .. }));
@@ -104,18 +111,27 @@ fn outright(error: &ValidationError<'_>, branch: &[ValidationError<'_>]) -> Opti
 /// The errors of the alternative that came closest: one whose tag matches, with the fewest faults.
 fn meant_branch<'a>(error: &'a ValidationError<'_>) -> Option<&'a Vec<ValidationError<'static>>> {
     let is_tag = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Constant { .. });
-    let plausible = branches(error).iter().filter(|branch| !branch.is_empty() && outright(error, branch).is_none());
+    let plausible = branches(error)
+        .iter()
+        .filter(|branch| !branch.is_empty() && outright(error, branch).is_none());
     plausible.min_by_key(|branch| (branch.iter().any(is_tag), branch.len()))
 }
 
 /// The types or values that the schema would have taken, for errors of that sort.
 fn expectation(error: &ValidationError<'_>) -> Option<String> {
     let mut options: Vec<String> = match error.kind() {
-        Kind::Type { kind: TypeKind::Single(name) } => vec![name.to_string()],
-        Kind::Type { kind: TypeKind::Multiple(names) } => names.iter().map(|name| name.to_string()).collect(),
+        Kind::Type {
+            kind: TypeKind::Single(name),
+        } => vec![name.to_string()],
+        Kind::Type {
+            kind: TypeKind::Multiple(names),
+        } => names.iter().map(|name| name.to_string()).collect(),
         Kind::Constant { expected_value } => vec![preview(expected_value)],
         Kind::Enum { options } => options.as_array()?.iter().map(preview).collect(),
-        _ => branches(error).iter().map(|branch| outright(error, branch)).collect::<Option<_>>()?,
+        _ => branches(error)
+            .iter()
+            .map(|branch| outright(error, branch))
+            .collect::<Option<_>>()?,
     };
     if options.len() > MAX_OPTIONS {
         options.truncate(MAX_OPTIONS);
@@ -154,11 +170,16 @@ pub(super) fn preview(value: &Value) -> String {
 /// The reason that a schema does not compile.
 pub(super) fn schema_fault(error: &ValidationError<'_>) -> String {
     let hint = match error.kind() {
-        Kind::Format { format } if format == "regex" => " (lookaround and backreferences are not supported)",
+        Kind::Format { format } if format == "regex" => {
+            " (lookaround and backreferences are not supported)"
+        }
         _ => "",
     };
     let complaint = error.masked_with(preview(error.instance()));
-    clip(&format!("at #{}, {complaint}{hint}", error.instance_path()), MAX_PROBLEM_CHARS)
+    clip(
+        &format!("at #{}, {complaint}{hint}", error.instance_path()),
+        MAX_PROBLEM_CHARS,
+    )
 }
 
 fn quoted(name: &str) -> String {

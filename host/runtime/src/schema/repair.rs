@@ -19,11 +19,17 @@ pub(super) fn repair(shape: &Shape, arguments: &mut Value, room: usize) -> Optio
     if arguments.is_null() {
         *arguments = Schema::new().into();
     }
-    let mut repair = Repair { problems: Problems::default(), defaults_weight: 0, room: Some(room) };
+    let mut repair = Repair {
+        problems: Problems::default(),
+        defaults_weight: 0,
+        room: Some(room),
+    };
     repair.value(shape, arguments, &Place::Root);
     if repair.defaults_weight > MAX_DEFAULTS_WEIGHT {
         let limit = MAX_DEFAULTS_WEIGHT >> 20;
-        repair.problems.add(|| format!("the defaults come to over {limit} MiB; send fewer items"));
+        repair
+            .problems
+            .add(|| format!("the defaults come to over {limit} MiB; send fewer items"));
     }
     repair.room.map(|_| repair.problems)
 }
@@ -70,7 +76,8 @@ impl Repair {
             && let Value::Object(object) = value
         {
             for name in object.keys().filter(|name| !shape.names.contains(*name)) {
-                self.problems.unknown(&Place::Property(place, name), name, &shape.names);
+                self.problems
+                    .unknown(&Place::Property(place, name), name, &shape.names);
             }
         }
         self.children(shape, value, place);
@@ -119,7 +126,8 @@ impl Repair {
 /// Only where null is a valid value, and no default competes with it, does it stay.
 fn null_means_absent(object: &Shape, name: &str) -> bool {
     object.properties.get(name).is_some_and(|property| {
-        !object.required.contains(name) && (property.default.is_some() || !property.types.admit(&Value::Null))
+        !object.required.contains(name)
+            && (property.default.is_some() || !property.types.admit(&Value::Null))
     })
 }
 

@@ -100,9 +100,16 @@ impl Shape {
             }),
             options: list("enum").chain(schema.get("const")).cloned().collect(),
             default: None,
-            properties: properties.map(|(name, s)| (name.clone(), Self::of(s))).collect(),
-            required: list("required").filter_map(Value::as_str).map(String::from).collect(),
-            additional: (!has_patterns).then(|| child("additionalProperties")).flatten(),
+            properties: properties
+                .map(|(name, s)| (name.clone(), Self::of(s)))
+                .collect(),
+            required: list("required")
+                .filter_map(Value::as_str)
+                .map(String::from)
+                .collect(),
+            additional: (!has_patterns)
+                .then(|| child("additionalProperties"))
+                .flatten(),
             prefix_items: list("prefixItems").map(Self::of).collect(),
             items: child("items"),
             parts: list("allOf").map(Self::of).collect(),
@@ -111,8 +118,10 @@ impl Shape {
             extensible: has_patterns,
             closed: false,
         };
-        let mut conditional = Vec::from_iter(["then", "else"].into_iter().filter_map(child).map(|s| *s));
-        if schema["if"].as_object().is_some_and(|test| test.is_empty()) && schema["else"].is_null() {
+        let mut conditional =
+            Vec::from_iter(["then", "else"].into_iter().filter_map(child).map(|s| *s));
+        if schema["if"].as_object().is_some_and(|test| test.is_empty()) && schema["else"].is_null()
+        {
             shape.parts.append(&mut conditional);
         }
         let dependent = schema["dependentSchemas"].as_object().into_iter().flatten();
@@ -120,7 +129,10 @@ impl Shape {
         shape.narrow_types();
         shape.settle_names(schema, &conditional);
         // `"default": null` on a string is a common way to say that there is none.
-        shape.default = schema.get("default").filter(|value| shape.allows(value)).cloned();
+        shape.default = schema
+            .get("default")
+            .filter(|value| shape.allows(value))
+            .cloned();
         shape
     }
 
@@ -128,18 +140,31 @@ impl Shape {
         let options = Types::any_of(self.options.iter().map(Types::of));
         let alternatives = Types::any_of(self.alternatives.iter().map(|shape| shape.types));
         let parts = self.parts.iter().map(|shape| shape.types);
-        self.types = parts.chain([options, alternatives]).fold(self.types, Types::and);
+        self.types = parts
+            .chain([options, alternatives])
+            .fold(self.types, Types::and);
     }
 
     fn settle_names(&mut self, schema: &Value, conditional: &[Self]) {
-        self.names.extend(self.properties.keys().chain(&self.required).cloned());
-        for branch in self.parts.iter().chain(&self.alternatives).chain(conditional) {
+        self.names
+            .extend(self.properties.keys().chain(&self.required).cloned());
+        for branch in self
+            .parts
+            .iter()
+            .chain(&self.alternatives)
+            .chain(conditional)
+        {
             self.names.extend(branch.names.iter().cloned());
             self.extensible |= branch.extensible;
         }
-        let others = schema.get("additionalProperties").or(schema.get("unevaluatedProperties"));
+        let others = schema
+            .get("additionalProperties")
+            .or(schema.get("unevaluatedProperties"));
         self.extensible |= others.is_some_and(|others| others != false);
-        let mut objects = self.alternatives.iter().filter(|s| s.types.include(Types::OBJECT));
+        let mut objects = self
+            .alternatives
+            .iter()
+            .filter(|s| s.types.include(Types::OBJECT));
         let declares_properties = !self.properties.is_empty()
             || self.parts.iter().any(|part| part.closed)
             || (!self.alternatives.is_empty() && objects.all(|object| object.closed));
@@ -148,7 +173,8 @@ impl Shape {
 
     fn allows(&self, value: &Value) -> bool {
         // `1` and `1.0` are one number to a schema but not to `==`, so numbers are left open.
-        self.types.admit(value) && (self.options.is_empty() || value.is_number() || self.options.contains(value))
+        self.types.admit(value)
+            && (self.options.is_empty() || value.is_number() || self.options.contains(value))
     }
 
     /// The one alternative that `value` could be meant for, going by its type, its tag and its
@@ -162,7 +188,8 @@ impl Shape {
         let tag_fits = |(name, shape): (&String, &Self)| {
             shape.options.is_empty() || object[name].is_null() || shape.allows(&object[name])
         };
-        self.required.iter().all(|name| object.get(name).is_some()) && self.properties.iter().all(tag_fits)
+        self.required.iter().all(|name| object.get(name).is_some())
+            && self.properties.iter().all(tag_fits)
     }
 }
 

@@ -69,17 +69,30 @@ impl TryFrom<String> for Origin {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        const SHAPE: &str = "an origin is a scheme, one host and an optional port, such as https://api.github.com";
+        const SHAPE: &str =
+            "an origin is a scheme, one host and an optional port, such as https://api.github.com";
         // As in a `net:` capability, it is https unless spelled.
-        let url =
-            Url::parse(&if text.contains("://") { text } else { format!("https://{text}") }).map_err(|_| SHAPE)?;
+        let url = Url::parse(&if text.contains("://") {
+            text
+        } else {
+            format!("https://{text}")
+        })
+        .map_err(|_| SHAPE)?;
         match url.scheme() {
             "https" => {}
             "http" if url.host().is_some_and(|host| is_loopback(&host)) => {}
-            _ => return Err("a secret is never sent in clear text: its origin must be https, or http on loopback"),
+            _ => {
+                return Err(
+                    "a secret is never sent in clear text: its origin must be https, or http on loopback",
+                );
+            }
         }
         let is_bare = url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization());
-        if is_bare && !url.as_str().contains('*') { Ok(Self(url.origin())) } else { Err(SHAPE) }
+        if is_bare && !url.as_str().contains('*') {
+            Ok(Self(url.origin()))
+        } else {
+            Err(SHAPE)
+        }
     }
 }
 
@@ -91,7 +104,10 @@ impl From<Origin> for String {
 
 impl Default for Header {
     fn default() -> Self {
-        Self { name: http::header::AUTHORIZATION, template: "Bearer {}".into() }
+        Self {
+            name: http::header::AUTHORIZATION,
+            template: "Bearer {}".into(),
+        }
     }
 }
 
@@ -100,7 +116,8 @@ impl TryFrom<String> for Header {
 
     // No error quotes the text, where someone may have pasted the value.
     fn try_from(text: String) -> Result<Self, String> {
-        const SHAPE: &str = "write the header with one {} where the value goes, as in `Authorization: Bearer {}`";
+        const SHAPE: &str =
+            "write the header with one {} where the value goes, as in `Authorization: Bearer {}`";
         let (name, template) = text.split_once(':').ok_or(SHAPE)?;
         let name = HeaderName::try_from(name.trim()).map_err(|_| SHAPE)?;
         if template.matches("{}").count() != 1 || !is_printable(template) {
@@ -111,7 +128,10 @@ impl TryFrom<String> for Header {
                 "the `{name}` header cannot carry a secret: use one such as Authorization or X-Api-Key"
             ));
         }
-        Ok(Self { name, template: template.trim().to_owned() })
+        Ok(Self {
+            name,
+            template: template.trim().to_owned(),
+        })
     }
 }
 

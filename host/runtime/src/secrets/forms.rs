@@ -12,7 +12,15 @@ pub(super) const MIN_LENGTH: usize = 8;
 const JSON_CODED: [&str; 4] = ["", "<>&", "<>&='", "<>&'+`\""];
 
 /// The punctuation that URL encoders leave as it is.
-const URL_KEPT: [&str; 7] = ["-._", "-._~", "-._*", "-._~/", "-._!*()", "-._~!*'()", "-._~!*'();/?:@&=+$,#"];
+const URL_KEPT: [&str; 7] = [
+    "-._",
+    "-._~",
+    "-._*",
+    "-._~/",
+    "-._!*()",
+    "-._~!*'()",
+    "-._~!*'();/?:@&=+$,#",
+];
 
 /// What HTML escapers replace besides `&`, `<` and `>`.
 const HTML_ENTITIES: [&[(char, &str)]; 10] = [
@@ -22,8 +30,19 @@ const HTML_ENTITIES: [&[(char, &str)]; 10] = [
     &[('"', "&quot;"), ('\'', "&#039;")],
     &[('"', "&quot;"), ('\'', "&#x27;")],
     &[('"', "&quot;"), ('\'', "&apos;")],
-    &[('"', "&quot;"), ('\'', "&#x27;"), ('=', "&#x3D;"), ('`', "&#x60;")],
-    &[('"', "&quot;"), ('\'', "&#39;"), ('=', "&#x3D;"), ('`', "&#x60;"), ('/', "&#x2F;")],
+    &[
+        ('"', "&quot;"),
+        ('\'', "&#x27;"),
+        ('=', "&#x3D;"),
+        ('`', "&#x60;"),
+    ],
+    &[
+        ('"', "&quot;"),
+        ('\'', "&#39;"),
+        ('=', "&#x3D;"),
+        ('`', "&#x60;"),
+        ('/', "&#x2F;"),
+    ],
     &[('"', "&#34;"), ('\'', "&#39;")],
     &[('"', "&#34;"), ('\'', "&#39;"), ('+', "&#43;")],
 ];
@@ -48,11 +67,22 @@ pub(super) fn forms(value: &str, line: &str) -> BTreeSet<String> {
 
 /// `user:password` and each half of it, since either can be the key.
 fn basic_credentials(line: &str) -> Vec<String> {
-    let basic = line.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
-    let decoded = basic.and_then(|(_, encoded)| STANDARD_NO_PAD.decode(encoded.trim_matches([' ', '='])).ok());
-    let Some(decoded) = decoded else { return Vec::new() };
+    let basic = line
+        .split_once(' ')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+    let decoded = basic.and_then(|(_, encoded)| {
+        STANDARD_NO_PAD
+            .decode(encoded.trim_matches([' ', '=']))
+            .ok()
+    });
+    let Some(decoded) = decoded else {
+        return Vec::new();
+    };
     let pair = String::from_utf8_lossy(&decoded);
-    pair.splitn(2, ':').chain([&*pair]).map(str::to_owned).collect()
+    pair.splitn(2, ':')
+        .chain([&*pair])
+        .map(str::to_owned)
+        .collect()
 }
 
 fn json(text: &str) -> impl Iterator<Item = String> {
@@ -73,7 +103,12 @@ fn percent(text: &str) -> impl Iterator<Item = String> {
         [false, true].map(|upper| {
             escape(text, |c| {
                 let is_kept = c.is_ascii_alphanumeric() || kept.contains(c);
-                (!is_kept).then(|| c.to_string().bytes().map(|byte| format!("%{}", hex(byte, upper))).collect())
+                (!is_kept).then(|| {
+                    c.to_string()
+                        .bytes()
+                        .map(|byte| format!("%{}", hex(byte, upper)))
+                        .collect()
+                })
             })
         })
     });
@@ -83,8 +118,12 @@ fn percent(text: &str) -> impl Iterator<Item = String> {
 fn html(text: &str) -> impl Iterator<Item = String> {
     HTML_ENTITIES.into_iter().map(move |more| {
         escape(text, |c| {
-            let mut entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")].iter().chain(more);
-            entities.find(|(plain, _)| *plain == c).map(|(_, entity)| (*entity).to_owned())
+            let mut entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;")]
+                .iter()
+                .chain(more);
+            entities
+                .find(|(plain, _)| *plain == c)
+                .map(|(_, entity)| (*entity).to_owned())
         })
     })
 }
@@ -110,5 +149,9 @@ fn escape(text: &str, replacement: impl Fn(char) -> Option<String>) -> String {
 }
 
 fn hex(byte: u8, upper: bool) -> String {
-    if upper { format!("{byte:02X}") } else { format!("{byte:02x}") }
+    if upper {
+        format!("{byte:02X}")
+    } else {
+        format!("{byte:02x}")
+    }
 }

@@ -43,19 +43,41 @@ pub enum SecretSource {
 impl Host {
     /// The binding that setting the secret `name` would give it. What is not given here comes
     /// from the config, or else from the secret as it was last set.
-    pub fn secret_binding(&self, name: &str, origin: Option<&str>, header: Option<&str>) -> Result<Binding, Error> {
+    pub fn secret_binding(
+        &self,
+        name: &str,
+        origin: Option<&str>,
+        header: Option<&str>,
+    ) -> Result<Binding, Error> {
         let section = self.settable(name)?;
-        let origin = origin.map(|text| Origin::try_from(text.to_owned())).transpose();
+        let origin = origin
+            .map(|text| Origin::try_from(text.to_owned()))
+            .transpose();
         let origin = origin.map_err(|fix| Error::Invalid(fix.into()))?;
-        let header = header.map(|text| Header::try_from(text.to_owned())).transpose().map_err(Error::Invalid)?;
+        let header = header
+            .map(|text| Header::try_from(text.to_owned()))
+            .transpose()
+            .map_err(Error::Invalid)?;
 
-        let last = self.shared.stored_secret(name)?.map(|stored| stored.binding);
-        let origin = origin.or_else(|| section?.origin.clone()).or_else(|| Some(last.as_ref()?.origin.clone()));
-        let header = header.or_else(|| section?.header.clone()).or_else(|| Some(last?.header));
+        let last = self
+            .shared
+            .stored_secret(name)?
+            .map(|stored| stored.binding);
+        let origin = origin
+            .or_else(|| section?.origin.clone())
+            .or_else(|| Some(last.as_ref()?.origin.clone()));
+        let header = header
+            .or_else(|| section?.header.clone())
+            .or_else(|| Some(last?.header));
         let origin = origin.ok_or_else(|| {
-            Error::Invalid(format!("say where `{name}` may be sent, as in --origin https://api.github.com"))
+            Error::Invalid(format!(
+                "say where `{name}` may be sent, as in --origin https://api.github.com"
+            ))
         })?;
-        let binding = Binding { origin, header: header.unwrap_or_default() };
+        let binding = Binding {
+            origin,
+            header: header.unwrap_or_default(),
+        };
         check_agreement(name, section, &binding)?;
         Ok(binding)
     }
@@ -64,10 +86,18 @@ impl Host {
     ///
     /// A byte order mark and one final line ending are dropped. What is left must be 8 bytes to
     /// 16 KiB of printable ASCII.
-    pub fn set_secret(&self, name: &str, binding: &Binding, value: &str) -> Result<SecretSource, Error> {
+    pub fn set_secret(
+        &self,
+        name: &str,
+        binding: &Binding,
+        value: &str,
+    ) -> Result<SecretSource, Error> {
         check_agreement(name, self.settable(name)?, binding)?;
         let home = self.home();
-        let new = StoredSecret { binding: binding.clone(), slot: Slot::create(home, name, usable(name, value)?)? };
+        let new = StoredSecret {
+            binding: binding.clone(),
+            slot: Slot::create(home, name, usable(name, value)?)?,
+        };
         let replaced = self.shared.store.write(|store| {
             let old = store.secret(name)?;
             store.set_secret(name, &new)?;
@@ -75,7 +105,9 @@ impl Host {
             Ok(old)
         });
         match replaced {
-            Ok(old) => old.map_or(Ok(()), |old| old.slot.delete(home, name)).map(|()| source(&new.slot)),
+            Ok(old) => old
+                .map_or(Ok(()), |old| old.slot.delete(home, name))
+                .map(|()| source(&new.slot)),
             Err(error) => {
                 // The first fault is the one to report.
                 new.slot.delete(home, name).ok();
@@ -89,10 +121,14 @@ impl Host {
         let removed = self.shared.store.write(|store| {
             let Some(stored) = store.secret(name)? else {
                 self.settable(name)?;
-                return Err(Error::Invalid(format!("no secret `{name}` is stored. `toolpen secret list` shows them")));
+                return Err(Error::Invalid(format!(
+                    "no secret `{name}` is stored. `toolpen secret list` shows them"
+                )));
             };
             store.remove_secret(name)?;
-            self.shared.audit.append(&entry(Event::RemoveSecret, name))?;
+            self.shared
+                .audit
+                .append(&entry(Event::RemoveSecret, name))?;
             Ok(stored)
         })?;
         removed.slot.delete(self.home(), name)
@@ -106,16 +142,24 @@ impl Host {
         let known = names.into_iter().map(|name| {
             let section = sections.get(name);
             let configured = section.and_then(SecretSection::binding);
-            let (binding, source) = match (section.and_then(|it| it.env.as_ref()), stored.get(name)) {
-                (Some(variable), _) => {
-                    (configured, variable_value(variable).map(|_| SecretSource::Env(variable.clone())))
-                }
-                (None, Some(stored)) if section.is_none_or(|it| it.agrees_with(&stored.binding)) => {
+            let (binding, source) = match (section.and_then(|it| it.env.as_ref()), stored.get(name))
+            {
+                (Some(variable), _) => (
+                    configured,
+                    variable_value(variable).map(|_| SecretSource::Env(variable.clone())),
+                ),
+                (None, Some(stored))
+                    if section.is_none_or(|it| it.agrees_with(&stored.binding)) =>
+                {
                     (Some(stored.binding.clone()), Some(source(&stored.slot)))
                 }
                 (None, _) => (configured, None),
             };
-            KnownSecret { name: name.clone(), binding, source }
+            KnownSecret {
+                name: name.clone(),
+                binding,
+                source,
+            }
         });
         Ok(known.collect())
     }
@@ -123,11 +167,18 @@ impl Host {
     /// The config's table for `name`, after checking that a value stored under that name would be used.
     fn settable(&self, name: &str) -> Result<Option<&SecretSection>, Error> {
         // The error leaves the name out, since it may be `NAME=value`.
-        if format!("secret:{name}").parse::<Capability>().ok() != Some(Capability::Secret(name.to_owned())) {
-            return Err(Error::Invalid("a secret's name is one word, such as GITHUB_TOKEN".into()));
+        if format!("secret:{name}").parse::<Capability>().ok()
+            != Some(Capability::Secret(name.to_owned()))
+        {
+            return Err(Error::Invalid(
+                "a secret's name is one word, such as GITHUB_TOKEN".into(),
+            ));
         }
         match self.shared.config.secrets.get(name) {
-            Some(SecretSection { env: Some(variable), .. }) => Err(Error::Invalid(format!(
+            Some(SecretSection {
+                env: Some(variable),
+                ..
+            }) => Err(Error::Invalid(format!(
                 "`{name}` comes from the variable {variable}. Change that, or take `env` out of [secrets.{name}] in the config"
             ))),
             section => Ok(section),
@@ -135,7 +186,11 @@ impl Host {
     }
 }
 
-fn check_agreement(name: &str, section: Option<&SecretSection>, binding: &Binding) -> Result<(), Error> {
+fn check_agreement(
+    name: &str,
+    section: Option<&SecretSection>,
+    binding: &Binding,
+) -> Result<(), Error> {
     if section.is_none_or(|section| section.agrees_with(binding)) {
         return Ok(());
     }
@@ -152,7 +207,11 @@ fn source(slot: &Slot) -> SecretSource {
 }
 
 fn entry(event: Event, name: &str) -> Entry {
-    Entry { by: vec![Source::Command.to_string()], capabilities: vec![format!("secret:{name}")], ..Entry::new(event) }
+    Entry {
+        by: vec![Source::Command.to_string()],
+        capabilities: vec![format!("secret:{name}")],
+        ..Entry::new(event)
+    }
 }
 
 impl fmt::Display for SecretSource {

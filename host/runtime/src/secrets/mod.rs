@@ -56,12 +56,24 @@ impl Shared {
     /// One that is not set is an [`Error::Invalid`] that says how to set it.
     pub(crate) fn secret(&self, name: &str) -> Result<Arc<Secret>, Error> {
         let section = self.config.secrets.get(name);
-        if let Some(section @ SecretSection { env: Some(variable), .. }) = section {
-            return self.secrets.get_or_read(name, None, || section.read_variable(name, variable));
+        if let Some(
+            section @ SecretSection {
+                env: Some(variable),
+                ..
+            },
+        ) = section
+        {
+            return self
+                .secrets
+                .get_or_read(name, None, || section.read_variable(name, variable));
         }
         let Some(StoredSecret { binding, slot }) = self.stored_secret(name)? else {
             self.secrets.0.lock().remove(name);
-            let origin = if section.is_some_and(|it| it.origin.is_some()) { "" } else { " --origin URL" };
+            let origin = if section.is_some_and(|it| it.origin.is_some()) {
+                ""
+            } else {
+                " --origin URL"
+            };
             return Err(Error::Invalid(format!(
                 "the secret `{name}` is not set. The user can set it with `toolpen secret set {name}{origin}`"
             )));
@@ -72,10 +84,13 @@ impl Shared {
                  The user can set it again with `toolpen secret set {name}`"
             )));
         }
-        match self.secrets.get_or_read(name, Some(&slot), || Secret::new(name, &binding, &slot.read(&self.home, name)?))
-        {
+        match self.secrets.get_or_read(name, Some(&slot), || {
+            Secret::new(name, &binding, &slot.read(&self.home, name)?)
+        }) {
             // Another process replaced the value after its record was read here.
-            Err(_) if self.stored_secret(name)?.is_none_or(|now| now.slot != slot) => self.secret(name),
+            Err(_) if self.stored_secret(name)?.is_none_or(|now| now.slot != slot) => {
+                self.secret(name)
+            }
             read => read,
         }
     }
@@ -92,17 +107,27 @@ impl SecretSection {
     }
 
     fn binding(&self) -> Option<Binding> {
-        Some(Binding { origin: self.origin.clone()?, header: self.header.clone().unwrap_or_default() })
+        Some(Binding {
+            origin: self.origin.clone()?,
+            header: self.header.clone().unwrap_or_default(),
+        })
     }
 
     fn agrees_with(&self, binding: &Binding) -> bool {
-        self.origin.as_ref().is_none_or(|origin| *origin == binding.origin)
-            && self.header.as_ref().is_none_or(|header| *header == binding.header)
+        self.origin
+            .as_ref()
+            .is_none_or(|origin| *origin == binding.origin)
+            && self
+                .header
+                .as_ref()
+                .is_none_or(|header| *header == binding.header)
     }
 
     fn read_variable(&self, name: &str, variable: &str) -> Result<Secret, Error> {
         let binding = self.binding().ok_or_else(|| {
-            Error::Invalid(format!("the secret `{name}` has no origin. Add `origin` to [secrets.{name}] in the config"))
+            Error::Invalid(format!(
+                "the secret `{name}` has no origin. Add `origin` to [secrets.{name}] in the config"
+            ))
         })?;
         let value = variable_value(variable).ok_or_else(|| {
             Error::Invalid(format!(
@@ -114,7 +139,9 @@ impl SecretSection {
 }
 
 fn variable_value(variable: &str) -> Option<String> {
-    std::env::var_os(variable).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
+    std::env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(|value| value.to_string_lossy().into_owned())
 }
 
 impl SecretCache {
@@ -124,12 +151,23 @@ impl SecretCache {
         slot: Option<&Slot>,
         read: impl FnOnce() -> Result<Secret, Error>,
     ) -> Result<Arc<Secret>, Error> {
-        if let Some(cached) = self.0.lock().get(name).filter(|cached| cached.slot.as_ref() == slot) {
+        if let Some(cached) = self
+            .0
+            .lock()
+            .get(name)
+            .filter(|cached| cached.slot.as_ref() == slot)
+        {
             return Ok(cached.secret.clone());
         }
         // Not under the lock: a keyring may wait for a person to unlock it.
         let secret = Arc::new(read()?);
-        self.0.lock().insert(name.to_owned(), Cached { slot: slot.cloned(), secret: secret.clone() });
+        self.0.lock().insert(
+            name.to_owned(),
+            Cached {
+                slot: slot.cloned(),
+                secret: secret.clone(),
+            },
+        );
         Ok(secret)
     }
 }

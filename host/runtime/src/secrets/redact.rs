@@ -86,7 +86,11 @@ impl Redactor {
 
     /// What can be released now that `chunk` follows `held`. The rest becomes `held`.
     fn advance(&self, held: &mut Bytes, chunk: Bytes) -> Bytes {
-        let input = if held.is_empty() { chunk } else { [&held[..], &chunk].concat().into() };
+        let input = if held.is_empty() {
+            chunk
+        } else {
+            [&held[..], &chunk].concat().into()
+        };
         let (ready, used) = self.replace(&input, |from| self.first_partial(&input, from));
         *held = input.slice(used..);
         match ready {
@@ -97,14 +101,33 @@ impl Redactor {
 
     /// Replaces matches, leftmost and then longest first, and says how much of `input` it used.
     /// `stop` gives the first position, at or after its argument, that cannot be decided yet.
-    fn replace<'a>(&self, input: &'a [u8], stop: impl Fn(usize) -> usize) -> (Cow<'a, [u8]>, usize) {
-        let mut matches: Vec<_> =
-            self.forms().filter_map(|(name, form)| Some(Match { start: form.find(input)?, form, name })).collect();
+    fn replace<'a>(
+        &self,
+        input: &'a [u8],
+        stop: impl Fn(usize) -> usize,
+    ) -> (Cow<'a, [u8]>, usize) {
+        let mut matches: Vec<_> = self
+            .forms()
+            .filter_map(|(name, form)| {
+                Some(Match {
+                    start: form.find(input)?,
+                    form,
+                    name,
+                })
+            })
+            .collect();
         let (mut output, mut done, mut end) = (Vec::new(), 0, stop(0));
-        while let Some(next) = matches.iter().min_by_key(|it| (it.start, Reverse(it.form.needle().len())))
+        while let Some(next) = matches
+            .iter()
+            .min_by_key(|it| (it.start, Reverse(it.form.needle().len())))
             && next.start < end
         {
-            for piece in [&input[done..next.start], b"[secret ", next.name.as_bytes(), b"]"] {
+            for piece in [
+                &input[done..next.start],
+                b"[secret ",
+                next.name.as_bytes(),
+                b"]",
+            ] {
                 output.extend_from_slice(piece);
             }
             done = next.start + next.form.needle().len();
@@ -113,7 +136,12 @@ impl Redactor {
             }
             // Only the forms that were overtaken search again, so that no text is searched twice.
             matches.retain_mut(|it| {
-                it.start >= done || it.form.find(&input[done..]).map(|offset| it.start = done + offset).is_some()
+                it.start >= done
+                    || it
+                        .form
+                        .find(&input[done..])
+                        .map(|offset| it.start = done + offset)
+                        .is_some()
             });
         }
         if output.is_empty() {
@@ -128,7 +156,8 @@ impl Redactor {
         let partials = self.forms().filter_map(|(_, form)| {
             let form = form.needle();
             let tail = from.max((input.len() + 1).saturating_sub(form.len()));
-            let mut starts = memchr::memchr_iter(*form.first()?, &input[tail..]).map(|offset| tail + offset);
+            let mut starts =
+                memchr::memchr_iter(*form.first()?, &input[tail..]).map(|offset| tail + offset);
             starts.find(|&start| form.starts_with(&input[start..]))
         });
         partials.min().unwrap_or(input.len())
@@ -138,11 +167,16 @@ impl Redactor {
     fn is_in(&self, name: &HeaderName) -> bool {
         let name = name.as_str().as_bytes();
         let mut forms = self.forms().map(|(_, form)| form.needle());
-        forms.any(|form| name.windows(form.len()).any(|window| window.eq_ignore_ascii_case(form)))
+        forms.any(|form| {
+            name.windows(form.len())
+                .any(|window| window.eq_ignore_ascii_case(form))
+        })
     }
 
     fn forms(&self) -> impl Iterator<Item = (&str, &Finder<'static>)> {
-        self.0.iter().flat_map(|secret| secret.forms.iter().map(|form| (secret.name(), form)))
+        self.0
+            .iter()
+            .flat_map(|secret| secret.forms.iter().map(|form| (secret.name(), form)))
     }
 }
 

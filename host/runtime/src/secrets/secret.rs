@@ -24,13 +24,17 @@ impl Secret {
     pub(super) fn new(name: &str, binding: &Binding, value: &str) -> Result<Self, Error> {
         let value = usable(name, value)?;
         let line = binding.header.template.replacen("{}", value, 1);
-        let mut sent = HeaderValue::from_str(&line).map_err(|_| unusable(name, "does not fit in a header"))?;
+        let mut sent =
+            HeaderValue::from_str(&line).map_err(|_| unusable(name, "does not fit in a header"))?;
         sent.set_sensitive(true);
         Ok(Self {
             name: name.to_owned(),
             origin: binding.origin.0.clone(),
             header: (binding.header.name.clone(), sent),
-            forms: forms(value, &line).iter().map(|form| Finder::new(form).into_owned()).collect(),
+            forms: forms(value, &line)
+                .iter()
+                .map(|form| Finder::new(form).into_owned())
+                .collect(),
         })
     }
 
@@ -52,14 +56,28 @@ impl Secret {
 /// `text` without the byte order mark and the line ending that a file adds, if it can be sent and redacted.
 pub(super) fn usable<'a>(name: &str, text: &'a str) -> Result<&'a str, Error> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let value = text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n')).unwrap_or(text);
+    let value = text
+        .strip_suffix("\r\n")
+        .or_else(|| text.strip_suffix('\n'))
+        .unwrap_or(text);
     if value.len() < MIN_LENGTH {
-        Err(unusable(name, &format!("is under {MIN_LENGTH} bytes, too short to be told from other text and redacted")))
+        Err(unusable(
+            name,
+            &format!(
+                "is under {MIN_LENGTH} bytes, too short to be told from other text and redacted"
+            ),
+        ))
     } else if value.len() > MAX_LENGTH {
-        Err(unusable(name, &format!("is over {MAX_LENGTH} bytes, too long for a header")))
+        Err(unusable(
+            name,
+            &format!("is over {MAX_LENGTH} bytes, too long for a header"),
+        ))
     } else if !is_printable(value) || value.trim() != value {
         // Servers trim and recode anything else, and would echo it in a form that is not known.
-        Err(unusable(name, "must be one line of printable ASCII, with no space at either end"))
+        Err(unusable(
+            name,
+            "must be one line of printable ASCII, with no space at either end",
+        ))
     } else {
         Ok(value)
     }

@@ -44,8 +44,15 @@ impl Slot {
         create_private(&directory)?;
         let path = directory.join(&id);
         let write = || {
-            let mut file = fs::OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path)?;
-            file.write_all(&serde_json::to_vec(&ValueFile { format: FORMAT, value: value.to_owned() })?)?;
+            let mut file = fs::OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(&path)?;
+            file.write_all(&serde_json::to_vec(&ValueFile {
+                format: FORMAT,
+                value: value.to_owned(),
+            })?)?;
             file.sync_all()?;
             fs::File::open(&directory)?.sync_all()
         };
@@ -73,7 +80,9 @@ impl Slot {
         match self {
             Self::Keyring(id) => match with_entry(name, id, Entry::delete_credential) {
                 Err(keyring::Error::NoEntry) => Ok(()),
-                deleted => deleted.map_err(|error| keyring_fault("delete the old value of", name, &error)),
+                deleted => {
+                    deleted.map_err(|error| keyring_fault("delete the old value of", name, &error))
+                }
             },
             Self::File(id) => {
                 let path = directory(home).join(id);
@@ -97,10 +106,14 @@ fn read_file(path: &Path) -> Result<Option<String>, Error> {
         read => read.cannot("read", path)?,
     };
     match serde_json::from_slice(&bytes) {
-        Ok(ValueFile { format: FORMAT, value }) => Ok(Some(value)),
-        Ok(ValueFile { format, .. }) => {
-            Err(Error::Invalid(format!("a newer Toolpen wrote {} (format {format}). Upgrade Toolpen", path.display())))
-        }
+        Ok(ValueFile {
+            format: FORMAT,
+            value,
+        }) => Ok(Some(value)),
+        Ok(ValueFile { format, .. }) => Err(Error::Invalid(format!(
+            "a newer Toolpen wrote {} (format {format}). Upgrade Toolpen",
+            path.display()
+        ))),
         Err(_) => Ok(None),
     }
 }

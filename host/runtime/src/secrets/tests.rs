@@ -11,12 +11,20 @@ fn open(root: &TempDir, config: &str) -> Host {
 }
 
 fn set(host: &Host, value: &str) {
-    host.set_secret("T", &host.secret_binding("T", Some("a.example"), None).unwrap(), value).unwrap();
+    host.set_secret(
+        "T",
+        &host.secret_binding("T", Some("a.example"), None).unwrap(),
+        value,
+    )
+    .unwrap();
 }
 
 /// The header's value, or the error.
 fn sent(host: &Host) -> String {
-    host.shared.secret("T").map_or_else(|error| error.to_string(), |it| it.header().1.to_str().unwrap().to_owned())
+    host.shared.secret("T").map_or_else(
+        |error| error.to_string(),
+        |it| it.header().1.to_str().unwrap().to_owned(),
+    )
 }
 
 #[test]
@@ -39,12 +47,23 @@ fn a_value_is_read_once_and_a_lost_one_is_reported() {
     set(&host, "first-value");
     assert_eq!(sent(&host), "Bearer first-value");
 
-    let file = fs::read_dir(root.path().join("data/secrets")).unwrap().next().unwrap().unwrap().path();
-    for (content, words) in [(r#""first-value""#, "is lost"), (r#"{"format":2}"#, "Upgrade")] {
+    let file = fs::read_dir(root.path().join("data/secrets"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    for (content, words) in [
+        (r#""first-value""#, "is lost"),
+        (r#"{"format":2}"#, "Upgrade"),
+    ] {
         fs::write(&file, content).unwrap();
         assert_eq!(sent(&host), "Bearer first-value");
         let error = sent(&open(&root, ""));
-        assert!(error.contains(words) && !error.contains("first-value"), "{error}");
+        assert!(
+            error.contains(words) && !error.contains("first-value"),
+            "{error}"
+        );
     }
 }
 
@@ -56,8 +75,12 @@ fn a_secret_is_for_exactly_its_origin() {
     let secret = host.shared.secret("T").unwrap();
     assert!(secret.header().1.is_sensitive());
     assert!(secret.is_for(&"https://A.example:443/x?y".parse().unwrap()));
-    for url in ["http://a.example:443", "https://a.example:8443", "https://b.a.example", "https://a.example@b.example"]
-    {
+    for url in [
+        "http://a.example:443",
+        "https://a.example:8443",
+        "https://b.a.example",
+        "https://a.example@b.example",
+    ] {
         assert!(!secret.is_for(&url.parse().unwrap()), "{url}");
     }
 }
@@ -66,10 +89,17 @@ fn a_secret_is_for_exactly_its_origin() {
 fn the_config_cannot_bind_a_stored_value_again() {
     let root = tempdir().unwrap();
     set(&open(&root, ""), "first-value");
-    assert_eq!(sent(&open(&root, "[secrets.T]\norigin = 'https://a.example/'")), "Bearer first-value");
+    assert_eq!(
+        sent(&open(&root, "[secrets.T]\norigin = 'https://a.example/'")),
+        "Bearer first-value"
+    );
     for change in ["origin = 'https://b.example'", "header = 'X-Key: {}'"] {
         let error = sent(&open(&root, &format!("[secrets.T]\n{change}")));
-        assert!(error.contains("was set for https://a.example") && error.contains("`toolpen secret set T`"), "{error}");
+        assert!(
+            error.contains("was set for https://a.example")
+                && error.contains("`toolpen secret set T`"),
+            "{error}"
+        );
     }
 }
 
@@ -77,7 +107,12 @@ fn the_config_cannot_bind_a_stored_value_again() {
 fn a_variable_is_the_only_source_once_the_config_names_it() {
     let root = tempdir().unwrap();
     set(&open(&root, ""), "first-value");
-    let from = |variable: &str| sent(&open(&root, &format!("[secrets.T]\norigin = 'b.example'\nenv = '{variable}'")));
+    let from = |variable: &str| {
+        sent(&open(
+            &root,
+            &format!("[secrets.T]\norigin = 'b.example'\nenv = '{variable}'"),
+        ))
+    };
     // Cargo sets this one for tests.
     assert_eq!(from("CARGO_PKG_NAME"), "Bearer toolpen-runtime");
     assert!(from("TOOLPEN_NEVER_SET").contains("set the variable TOOLPEN_NEVER_SET"));

@@ -57,22 +57,32 @@ impl Request {
     fn expect_params(&self, count: usize) -> Result<(), String> {
         match self.params().len() {
             given if given == count => Ok(()),
-            given => Err(format!("the query takes {count} parameters, and `params` has {given}")),
+            given => Err(format!(
+                "the query takes {count} parameters, and `params` has {given}"
+            )),
         }
     }
 }
 
 impl Databases {
     pub fn new(sources: &BTreeMap<String, Source>, limits: &Limits) -> Self {
-        let entries = sources.iter().map(|(name, source)| (name.clone(), (source.clone(), OnceLock::new())));
-        Self { entries: entries.collect(), result_limit: limits.result, memory_limit: limits.total_memory }
+        let entries = sources
+            .iter()
+            .map(|(name, source)| (name.clone(), (source.clone(), OnceLock::new())));
+        Self {
+            entries: entries.collect(),
+            result_limit: limits.result,
+            memory_limit: limits.total_memory,
+        }
     }
 
     /// The result as JSON, or words for a model. Dropping the future stops the query in the database.
     pub async fn query(&self, request: Request) -> Result<String, String> {
         let database = self.find(&request.database)?;
         if request.query.len() > LONGEST_QUERY {
-            return Err(format!("the query is longer than {LONGEST_QUERY} bytes. Pass long values in `params`"));
+            return Err(format!(
+                "the query is longer than {LONGEST_QUERY} bytes. Pass long values in `params`"
+            ));
         }
         if request.query.contains('\0') {
             return Err("the query has a NUL character in it".into());
@@ -81,28 +91,44 @@ impl Databases {
         let timeout_ms = request.timeout_ms;
         let (running, grace) = match database {
             Database::Postgres(server) => (Box::pin(server.query(request, rows)) as Running, GRACE),
-            Database::Sqlite(file) => {
-                (Box::pin(sqlite::query(file.clone(), request, rows, self.memory_limit)) as Running, Duration::ZERO)
-            }
+            Database::Sqlite(file) => (
+                Box::pin(sqlite::query(
+                    file.clone(),
+                    request,
+                    rows,
+                    self.memory_limit,
+                )) as Running,
+                Duration::ZERO,
+            ),
         };
         match timeout_ms {
             None => running.await,
             Some(0) => Err("`timeout_ms` must be at least 1".into()),
             Some(ms) => tokio::time::timeout(Duration::from_millis(ms) + grace, running)
                 .await
-                .unwrap_or_else(|_| Err(format!("the query was cancelled at its timeout of {ms} ms"))),
+                .unwrap_or_else(|_| {
+                    Err(format!("the query was cancelled at its timeout of {ms} ms"))
+                }),
         }
     }
 
     fn find(&self, name: &str) -> Result<&Database, String> {
         let Some((source, database)) = self.entries.get(name) else {
             let known: Vec<_> = self.entries.keys().map(String::as_str).collect();
-            let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+            let known = if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            };
             let name = shortened(name, 100);
-            return Err(format!("there is no database `{name}`. Under [databases], the config has: {known}"));
+            return Err(format!(
+                "there is no database `{name}`. Under [databases], the config has: {known}"
+            ));
         };
         let database = database.get_or_init(|| source.database()).as_ref();
-        database.map_err(|why| format!("the user must fix `{name}` under [databases] in the config: {why}"))
+        database.map_err(|why| {
+            format!("the user must fix `{name}` under [databases] in the config: {why}")
+        })
     }
 }
 

@@ -30,8 +30,19 @@ pub(super) struct Json {
 
 impl Rows {
     pub fn new(max_rows: u64, limit: ByteSize) -> Self {
-        let json = Json { bytes: Vec::new(), limit: length(limit).saturating_sub(RESERVE), overflowed: false };
-        Self { json, count: 0, max_rows, limit, truncated: false, started: Instant::now() }
+        let json = Json {
+            bytes: Vec::new(),
+            limit: length(limit).saturating_sub(RESERVE),
+            overflowed: false,
+        };
+        Self {
+            json,
+            count: 0,
+            max_rows,
+            limit,
+            truncated: false,
+            started: Instant::now(),
+        }
     }
 
     pub fn max_rows(&self) -> u64 {
@@ -78,7 +89,9 @@ impl Rows {
             return Ok(());
         }
         let limit = exceeded("the size of one row", self.limit, "result");
-        Err(format!("{limit}. Select fewer columns, or part of a value with substr()"))
+        Err(format!(
+            "{limit}. Select fewer columns, or part of a value with substr()"
+        ))
     }
 
     pub fn finish(mut self) -> Result<String, String> {
@@ -87,9 +100,14 @@ impl Rows {
         }
         (self.json.limit, self.json.overflowed) = (usize::MAX, false);
         self.json.close();
-        let Self { count, truncated, .. } = self;
+        let Self {
+            count, truncated, ..
+        } = self;
         let ms = self.started.elapsed().as_millis();
-        self.json.put(format!(r#""row_count":{count},"truncated":{truncated},"execution_time_ms":{ms}}}"#).as_bytes());
+        self.json.put(
+            format!(r#""row_count":{count},"truncated":{truncated},"execution_time_ms":{ms}}}"#)
+                .as_bytes(),
+        );
         String::from_utf8(self.json.bytes).map_err(|error| error.to_string())
     }
 }
@@ -126,7 +144,11 @@ impl Json {
 
     /// A number, or a string if a reader might round it.
     pub fn integer(&mut self, number: i64) {
-        if number.unsigned_abs() <= SAFE_INTEGER { self.value(number) } else { self.value(number.to_string()) }
+        if number.unsigned_abs() <= SAFE_INTEGER {
+            self.value(number)
+        } else {
+            self.value(number.to_string())
+        }
     }
 
     /// Bytes as PostgreSQL spells them: `\x`, then hexadecimal.

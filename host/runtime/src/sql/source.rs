@@ -8,7 +8,10 @@ use serde::Deserialize;
 use super::{Database, Postgres};
 
 #[derive(Clone, Deserialize)]
-#[serde(untagged, expecting = "a database is a URL, or a table of `url` or `env`, and optionally `allow_superuser`")]
+#[serde(
+    untagged,
+    expecting = "a database is a URL, or a table of `url` or `env`, and optionally `allow_superuser`"
+)]
 pub(crate) enum Source {
     Url(String),
     Table(Table),
@@ -36,9 +39,22 @@ impl Source {
     /// Its errors repeat no part of the URL.
     pub(super) fn database(&self) -> Result<Database, String> {
         let url = match self {
-            Self::Url(url) | Self::Table(Table { url: Some(url), env: None, .. }) => url.clone(),
-            Self::Table(Table { url: None, env: Some(name), .. }) => std::env::var(name)
-                .map_err(|_| format!("the environment variable {} is not set", without_passwords(name)))?,
+            Self::Url(url)
+            | Self::Table(Table {
+                url: Some(url),
+                env: None,
+                ..
+            }) => url.clone(),
+            Self::Table(Table {
+                url: None,
+                env: Some(name),
+                ..
+            }) => std::env::var(name).map_err(|_| {
+                format!(
+                    "the environment variable {} is not set",
+                    without_passwords(name)
+                )
+            })?,
             Self::Table(_) => return Err("it needs exactly one of `url` and `env`".into()),
         };
         match url.trim().split_once("://") {
@@ -65,8 +81,12 @@ impl fmt::Debug for Source {
 /// `text` with each line cut where a password may begin. For errors that quote the config.
 pub(crate) fn without_passwords(text: &str) -> String {
     let lines = text.split('\n').map(|line| {
-        let ends = ["postgres://", "postgresql://", "password"].map(|sign| line.find(sign).map(|at| at + sign.len()));
-        ends.into_iter().flatten().min().map_or_else(|| line.to_owned(), |end| format!("{}…", &line[..end]))
+        let ends = ["postgres://", "postgresql://", "password"]
+            .map(|sign| line.find(sign).map(|at| at + sign.len()));
+        ends.into_iter()
+            .flatten()
+            .min()
+            .map_or_else(|| line.to_owned(), |end| format!("{}…", &line[..end]))
     });
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -25,8 +25,17 @@ pub(crate) struct Pin {
 }
 
 impl<'a> Holder<'a> {
-    pub fn new(plugin: &'a str, digest: &'a str, built_in: bool, workspace: Option<&'a Path>) -> Self {
-        Self { plugin, digest: if built_in { "" } else { digest }, workspace: workspace_key(workspace) }
+    pub fn new(
+        plugin: &'a str,
+        digest: &'a str,
+        built_in: bool,
+        workspace: Option<&'a Path>,
+    ) -> Self {
+        Self {
+            plugin,
+            digest: if built_in { "" } else { digest },
+            workspace: workspace_key(workspace),
+        }
     }
 }
 
@@ -37,21 +46,39 @@ pub(super) fn workspace_key(workspace: Option<&Path>) -> &[u8] {
 impl Transaction<'_> {
     pub fn pin(&self, name: &str) -> Result<Option<Pin>, Error> {
         let sql = "SELECT digest, manifest FROM pins WHERE name = ?";
-        Ok(self.query(sql, [name], |row| Ok(Pin { digest: row.get(0)?, manifest: json(row, 1)? }))?.pop())
+        Ok(self
+            .query(sql, [name], |row| {
+                Ok(Pin {
+                    digest: row.get(0)?,
+                    manifest: json(row, 1)?,
+                })
+            })?
+            .pop())
     }
 
     pub fn set_pin(&self, name: &str, digest: &str, manifest: &Manifest) -> Result<(), Error> {
-        self.execute("INSERT OR REPLACE INTO pins VALUES (?, ?, ?)", params![name, digest, Json(manifest)]).map(drop)
+        self.execute(
+            "INSERT OR REPLACE INTO pins VALUES (?, ?, ?)",
+            params![name, digest, Json(manifest)],
+        )
+        .map(drop)
     }
 
     /// Whether any version of `plugin` holds state, or a grant in any workspace.
     pub fn holds_anything(&self, plugin: &str, now: Timestamp) -> Result<bool, Error> {
         let sql = "SELECT 1 FROM grants WHERE plugin = ?1 AND expires > ?2
                    UNION ALL SELECT 1 FROM state WHERE plugin = ?1 AND expires > ?2 LIMIT 1";
-        Ok(!self.query(sql, params![plugin, now.as_millisecond()], |_| Ok(()))?.is_empty())
+        Ok(!self
+            .query(sql, params![plugin, now.as_millisecond()], |_| Ok(()))?
+            .is_empty())
     }
 
-    pub fn grants(&self, holder: &Holder<'_>, session: &str, now: Timestamp) -> Result<Vec<Grant>, Error> {
+    pub fn grants(
+        &self,
+        holder: &Holder<'_>,
+        session: &str,
+        now: Timestamp,
+    ) -> Result<Vec<Grant>, Error> {
         self.query(
             "SELECT capability, source FROM grants
              WHERE plugin = ? AND digest = ? AND workspace = ? AND session IN ('', ?) AND expires > ?",
@@ -84,12 +111,27 @@ impl Transaction<'_> {
         source: Source,
         session: Option<(&str, Timestamp)>,
     ) -> Result<(), Error> {
-        self.execute("DELETE FROM grants WHERE expires <= ?", [Timestamp::now().as_millisecond()])?;
+        self.execute(
+            "DELETE FROM grants WHERE expires <= ?",
+            [Timestamp::now().as_millisecond()],
+        )?;
         let (session, expires) = session.unwrap_or(("", Timestamp::MAX));
-        let Holder { plugin, digest, workspace } = holder;
+        let Holder {
+            plugin,
+            digest,
+            workspace,
+        } = holder;
         self.execute(
             "INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![plugin, digest, workspace, session, Json(capability), Json(source), expires.as_millisecond()],
+            params![
+                plugin,
+                digest,
+                workspace,
+                session,
+                Json(capability),
+                Json(source),
+                expires.as_millisecond()
+            ],
         )
         .map(drop)
     }
@@ -105,12 +147,19 @@ impl Transaction<'_> {
 
     /// Hands a plugin's grants to its new bytes.
     pub fn carry_grants(&self, plugin: &str, from: &str, to: &str) -> Result<(), Error> {
-        self.execute("UPDATE OR REPLACE grants SET digest = ? WHERE plugin = ? AND digest = ?", [to, plugin, from])
-            .map(drop)
+        self.execute(
+            "UPDATE OR REPLACE grants SET digest = ? WHERE plugin = ? AND digest = ?",
+            [to, plugin, from],
+        )
+        .map(drop)
     }
 
     pub fn end_session(&self, session: &str) -> Result<(), Error> {
-        self.execute("DELETE FROM state WHERE session != '' AND session = ?", [session])?;
-        self.execute("DELETE FROM grants WHERE session = ?", [session]).map(drop)
+        self.execute(
+            "DELETE FROM state WHERE session != '' AND session = ?",
+            [session],
+        )?;
+        self.execute("DELETE FROM grants WHERE session = ?", [session])
+            .map(drop)
     }
 }

@@ -38,7 +38,10 @@ pub(crate) struct Transaction<'a> {
 
 impl Store {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, connection: Mutex::new(None) }
+        Self {
+            path,
+            connection: Mutex::new(None),
+        }
     }
 
     pub fn exists(&self) -> bool {
@@ -49,28 +52,43 @@ impl Store {
         self.connection.lock().is_some()
     }
 
-    pub fn read<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn read<T>(
+        &self,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.transact("BEGIN", work)
     }
 
     /// Runs `work` with every other writer locked out, and keeps its changes only if it succeeds.
-    pub fn write<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn write<T>(
+        &self,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.transact("BEGIN IMMEDIATE", |store| {
             // A newer Toolpen may have upgraded the store since this process opened it.
-            let version = store.query("PRAGMA user_version", [], |row| row.get(0))?.pop();
+            let version = store
+                .query("PRAGMA user_version", [], |row| row.get(0))?
+                .pop();
             refuse_newer(&self.path, version.unwrap_or_default())?;
             work(store)
         })
     }
 
-    fn transact<T>(&self, begin: &str, work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>) -> Result<T, Error> {
+    fn transact<T>(
+        &self,
+        begin: &str,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let path = &self.path;
         let mut slot = self.connection.lock();
         let connection = match &mut *slot {
             Some(connection) => connection,
             None => slot.insert(connect(path)?),
         };
-        let transaction = Transaction { inner: connection, path };
+        let transaction = Transaction {
+            inner: connection,
+            path,
+        };
         transaction.execute(begin, [])?;
         let value = work(&transaction)?;
         transaction.execute("COMMIT", [])?;
@@ -90,7 +108,12 @@ impl Drop for Transaction<'_> {
 impl Transaction<'_> {
     /// Reads the whole store, and fails if its structure is damaged anywhere.
     pub fn check_integrity(&self) -> Result<(), Error> {
-        match self.query("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0))?.pop() {
+        match self
+            .query("PRAGMA integrity_check(1)", [], |row| {
+                row.get::<_, String>(0)
+            })?
+            .pop()
+        {
             Some(finding) if finding != "ok" => Err(damaged(self.path, finding.replace('\n', " "))),
             _ => Ok(()),
         }
@@ -98,7 +121,9 @@ impl Transaction<'_> {
 
     fn execute(&self, sql: &str, params: impl Params) -> Result<usize, Error> {
         let statement = self.inner.prepare_cached(sql);
-        statement.and_then(|mut statement| statement.execute(params)).map_err(|error| explain(self.path, error))
+        statement
+            .and_then(|mut statement| statement.execute(params))
+            .map_err(|error| explain(self.path, error))
     }
 
     fn query<T>(
@@ -119,13 +144,16 @@ struct Json<T>(T);
 impl<T: Serialize> rusqlite::ToSql for Json<T> {
     fn to_sql(&self, parameter: rusqlite::types::Assign) -> rusqlite::Result<()> {
         let text = serde_json::to_string(&self.0);
-        text.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?.into_sql(parameter)
+        text.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
+            .into_sql(parameter)
     }
 }
 
 impl<T: DeserializeOwned> rusqlite::types::FromSql for Json<T> {
     fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-        serde_json::from_slice(value.as_bytes()?).map(Self).map_err(rusqlite::types::FromSqlError::other)
+        serde_json::from_slice(value.as_bytes()?)
+            .map(Self)
+            .map_err(rusqlite::types::FromSqlError::other)
     }
 }
 
@@ -137,7 +165,8 @@ fn connect(path: &Path) -> Result<Connection, Error> {
     let directory = path.parent().unwrap_or(path);
     create_private(directory)?;
     // SQLite does not wait for a lock while it switches a new file to WAL, so first openers take turns.
-    let turn = std::fs::File::open(directory).and_then(|directory| directory.lock().map(|()| directory));
+    let turn =
+        std::fs::File::open(directory).and_then(|directory| directory.lock().map(|()| directory));
     let _turn = turn.map_err(|error| fault(path, error))?;
 
     let open = || -> rusqlite::Result<(Connection, u32)> {
@@ -163,24 +192,33 @@ fn set_up(connection: &Connection, version: u32) -> rusqlite::Result<()> {
          PRAGMA journal_size_limit = 16777216",
     )?;
     for (done, step) in MIGRATIONS.iter().enumerate().skip(version as usize) {
-        connection.execute_batch(&format!("BEGIN IMMEDIATE; {step}; PRAGMA user_version = {}; COMMIT", done + 1))?;
+        connection.execute_batch(&format!(
+            "BEGIN IMMEDIATE; {step}; PRAGMA user_version = {}; COMMIT",
+            done + 1
+        ))?;
     }
     Ok(())
 }
 
 fn refuse_newer(path: &Path, version: u32) -> Result<(), Error> {
     if version as usize > MIGRATIONS.len() {
-        return Err(fault(path, format!("a newer Toolpen wrote it (format {version}). Upgrade Toolpen")));
+        return Err(fault(
+            path,
+            format!("a newer Toolpen wrote it (format {version}). Upgrade Toolpen"),
+        ));
     }
     Ok(())
 }
 
 fn explain(path: &Path, error: rusqlite::Error) -> Error {
     // Opening the store grows its shared memory file, and SQLite reports a lack of room for that as an I/O error.
-    let cannot_grow =
-        error.sqlite_error().is_some_and(|it| it.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
+    let cannot_grow = error
+        .sqlite_error()
+        .is_some_and(|it| it.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
     match error.sqlite_error_code() {
-        code if cannot_grow || code == Some(ErrorCode::DiskFull) => fault(path, "its disk is full. Free some space"),
+        code if cannot_grow || code == Some(ErrorCode::DiskFull) => {
+            fault(path, "its disk is full. Free some space")
+        }
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => damaged(path, error),
         Some(ErrorCode::DatabaseBusy) => fault(path, "another process keeps it locked. Try again"),
         _ if matches!(error, rusqlite::Error::FromSqlConversionFailure(..)) => damaged(path, error),
@@ -194,7 +232,10 @@ fn damaged(path: &Path, sign: impl Display) -> Error {
 }
 
 fn fault(path: &Path, cause: impl Display) -> Error {
-    Error::Store { path: path.to_owned(), cause: cause.to_string() }
+    Error::Store {
+        path: path.to_owned(),
+        cause: cause.to_string(),
+    }
 }
 
 #[cfg(test)]
@@ -206,7 +247,16 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let store = Store::new(directory.path().join("store.db"));
         store.write(|_| Ok(())).unwrap();
-        Connection::open(&store.path).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
-        assert!(store.write(|_| Ok(())).unwrap_err().to_string().contains("a newer Toolpen"));
+        Connection::open(&store.path)
+            .unwrap()
+            .execute_batch("PRAGMA user_version = 99")
+            .unwrap();
+        assert!(
+            store
+                .write(|_| Ok(()))
+                .unwrap_err()
+                .to_string()
+                .contains("a newer Toolpen")
+        );
     }
 }

@@ -10,24 +10,40 @@ use crate::secrets::StoredSecret;
 
 impl Transaction<'_> {
     pub fn secret(&self, name: &str) -> Result<Option<StoredSecret>, Error> {
-        Ok(self.query("SELECT binding, slot FROM secrets WHERE name = ?", [name], stored)?.pop())
+        Ok(self
+            .query(
+                "SELECT binding, slot FROM secrets WHERE name = ?",
+                [name],
+                stored,
+            )?
+            .pop())
     }
 
     pub fn all_secrets(&self) -> Result<BTreeMap<String, StoredSecret>, Error> {
-        let rows = self.query("SELECT binding, slot, name FROM secrets", [], |row| Ok((row.get(2)?, stored(row)?)))?;
+        let rows = self.query("SELECT binding, slot, name FROM secrets", [], |row| {
+            Ok((row.get(2)?, stored(row)?))
+        })?;
         Ok(rows.into_iter().collect())
     }
 
     pub fn set_secret(&self, name: &str, secret: &StoredSecret) -> Result<(), Error> {
         let sql = "INSERT OR REPLACE INTO secrets (name, binding, slot) VALUES (?, ?, ?)";
-        self.execute(sql, params![name, Json(&secret.binding), Json(&secret.slot)]).map(drop)
+        self.execute(
+            sql,
+            params![name, Json(&secret.binding), Json(&secret.slot)],
+        )
+        .map(drop)
     }
 
     pub fn remove_secret(&self, name: &str) -> Result<(), Error> {
-        self.execute("DELETE FROM secrets WHERE name = ?", [name]).map(drop)
+        self.execute("DELETE FROM secrets WHERE name = ?", [name])
+            .map(drop)
     }
 }
 
 fn stored(row: &Row<'_>) -> rusqlite::Result<StoredSecret> {
-    Ok(StoredSecret { binding: json(row, 0)?, slot: json(row, 1)? })
+    Ok(StoredSecret {
+        binding: json(row, 0)?,
+        slot: json(row, 1)?,
+    })
 }

@@ -13,9 +13,16 @@ fn session<'a>(owner: &'a Owner, key: &Key) -> &'a str {
 
 impl Transaction<'_> {
     pub fn state(&self, owner: &Owner, key: &Key) -> Result<Option<String>, Error> {
-        let sql = "SELECT value FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
+        let sql =
+            "SELECT value FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
         let now = Timestamp::now().as_millisecond();
-        Ok(self.query(sql, params![owner.plugin, session(owner, key), key.name, now], |row| row.get(0))?.pop())
+        Ok(self
+            .query(
+                sql,
+                params![owner.plugin, session(owner, key), key.name, now],
+                |row| row.get(0),
+            )?
+            .pop())
     }
 
     pub fn state_keys(&self, owner: &Owner, prefix: &Key) -> Result<Vec<String>, Error> {
@@ -23,12 +30,17 @@ impl Transaction<'_> {
         let sql = "SELECT key FROM state
                    WHERE plugin = ?1 AND session = ?2 AND key >= ?3 AND key < ?3 || x'FF' AND expires > ?4";
         let now = Timestamp::now().as_millisecond();
-        self.query(sql, params![owner.plugin, session(owner, prefix), prefix.name, now], |row| row.get(0))
+        self.query(
+            sql,
+            params![owner.plugin, session(owner, prefix), prefix.name, now],
+            |row| row.get(0),
+        )
     }
 
     /// The bytes that a plugin has stored, in every scope, without those that have expired.
     pub fn state_size(&self, plugin: &str) -> Result<u64, Error> {
-        let sql = "SELECT size - (SELECT coalesce(sum(size), 0) FROM state INDEXED BY state_of_sessions
+        let sql =
+            "SELECT size - (SELECT coalesce(sum(size), 0) FROM state INDEXED BY state_of_sessions
                                   WHERE session != '' AND expires <= ?2 AND plugin = ?1)
                    FROM state_sizes WHERE plugin = ?1";
         self.bytes(sql, params![plugin, Timestamp::now().as_millisecond()])
@@ -36,16 +48,30 @@ impl Transaction<'_> {
 
     /// What one key adds to that.
     pub fn key_size(&self, owner: &Owner, key: &Key) -> Result<u64, Error> {
-        let sql = "SELECT size FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
-        self.bytes(sql, params![owner.plugin, session(owner, key), key.name, Timestamp::now().as_millisecond()])
+        let sql =
+            "SELECT size FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
+        self.bytes(
+            sql,
+            params![
+                owner.plugin,
+                session(owner, key),
+                key.name,
+                Timestamp::now().as_millisecond()
+            ],
+        )
     }
 
     fn bytes(&self, sql: &str, params: impl Params) -> Result<u64, Error> {
-        Ok(self.query(sql, params, |row| row.get::<_, i64>(0))?.pop().unwrap_or(0).unsigned_abs())
+        Ok(self
+            .query(sql, params, |row| row.get::<_, i64>(0))?
+            .pop()
+            .unwrap_or(0)
+            .unsigned_abs())
     }
 
     pub fn delete_state(&self, plugin: &str) -> Result<(), Error> {
-        self.execute("DELETE FROM state WHERE plugin = ?", [plugin]).map(drop)
+        self.execute("DELETE FROM state WHERE plugin = ?", [plugin])
+            .map(drop)
     }
 
     /// Stores each value, and removes each key that has none.
@@ -55,12 +81,23 @@ impl Transaction<'_> {
         entries: &[(Key, Option<String>)],
         session_end: Timestamp,
     ) -> Result<(), Error> {
-        self.execute("DELETE FROM state WHERE session != '' AND expires <= ?", [Timestamp::now().as_millisecond()])?;
+        self.execute(
+            "DELETE FROM state WHERE session != '' AND expires <= ?",
+            [Timestamp::now().as_millisecond()],
+        )?;
         for (key, value) in entries {
             let (plugin, session, name) = (&owner.plugin, session(owner, key), &key.name);
-            self.execute("DELETE FROM state WHERE plugin = ? AND session = ? AND key = ?", [plugin, session, name])?;
+            self.execute(
+                "DELETE FROM state WHERE plugin = ? AND session = ? AND key = ?",
+                [plugin, session, name],
+            )?;
             let Some(value) = value else { continue };
-            let expires = if key.durable { Timestamp::MAX } else { session_end }.as_millisecond();
+            let expires = if key.durable {
+                Timestamp::MAX
+            } else {
+                session_end
+            }
+            .as_millisecond();
             let size = (KEY_COST + name.len() + value.len()) as i64;
             self.execute(
                 "INSERT INTO state VALUES (?, ?, ?, ?, ?, ?)",

@@ -11,9 +11,17 @@ async fn definitions_and_outputs_have_the_recorded_shapes() {
     let (mut host, _root) = builder();
     for manifest in recorded["manifests"].as_array().unwrap() {
         host = host.tool(manifest.clone(), async |arguments: Value| {
-            let Some(media_type) = arguments["as"].as_str() else { return Ok(NativeReply::Json(arguments)) };
-            Ok(vec![Part::Text(String::new()), Part::Media { media_type: media_type.into(), data: vec![1, 2, 3] }]
-                .into())
+            let Some(media_type) = arguments["as"].as_str() else {
+                return Ok(NativeReply::Json(arguments));
+            };
+            Ok(vec![
+                Part::Text(String::new()),
+                Part::Media {
+                    media_type: media_type.into(),
+                    data: vec![1, 2, 3],
+                },
+            ]
+            .into())
         });
     }
     let session = host.open().unwrap().session();
@@ -24,14 +32,21 @@ async fn definitions_and_outputs_have_the_recorded_shapes() {
         assert_eq!(&definitions[definitions.len() - tools.len()..], tools);
         for exchange in recorded[key]["exchanges"].as_array().unwrap() {
             let (call, reply_to) = Call::from_model(&exchange["call"]).unwrap();
-            assert_eq!(reply_to.output(&session.call(call).await.unwrap()), exchange["output"]);
+            assert_eq!(
+                reply_to.output(&session.call(call).await.unwrap()),
+                exchange["output"]
+            );
         }
     }
 }
 
 #[test]
 fn other_items_are_not_calls() {
-    for item in [json!(null), json!({ "type": "reasoning", "id": "r" }), json!({ "type": "tool_use", "name": "t" })] {
+    for item in [
+        json!(null),
+        json!({ "type": "reasoning", "id": "r" }),
+        json!({ "type": "tool_use", "name": "t" }),
+    ] {
         assert!(Call::from_model(&item).is_none(), "{item}");
     }
 }

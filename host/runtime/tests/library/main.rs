@@ -18,15 +18,32 @@ fn builder() -> (HostBuilder, TempDir) {
     let workspace = root.path().join("work");
     std::fs::create_dir(&workspace).unwrap();
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
-    (Host::builder().home(Home { cache, ..Home::at(root.path().join("home")) }).workspace(workspace), root)
+    (
+        Host::builder()
+            .home(Home {
+                cache,
+                ..Home::at(root.path().join("home"))
+            })
+            .workspace(workspace),
+        root,
+    )
 }
 
 #[tokio::test]
 async fn the_example_runs_a_whole_agent_loop() {
     let (host, root) = builder();
     let conversation = agent::converse(host).await.unwrap();
-    assert_eq!(std::fs::read_to_string(root.path().join("work/PLAN.md")).unwrap(), "#7: fix the login\n");
-    let kinds: Vec<_> = conversation.iter().filter_map(|item| item["type"].as_str()).collect();
-    assert_eq!(kinds.join(" "), "function_call function_call_output custom_tool_call custom_tool_call_output message");
+    assert_eq!(
+        std::fs::read_to_string(root.path().join("work/PLAN.md")).unwrap(),
+        "#7: fix the login\n"
+    );
+    let kinds: Vec<_> = conversation
+        .iter()
+        .filter_map(|item| item["type"].as_str())
+        .collect();
+    assert_eq!(
+        kinds.join(" "),
+        "function_call function_call_output custom_tool_call custom_tool_call_output message"
+    );
     assert!(include_str!("../../examples/agent.rs").lines().count() <= 60);
 }

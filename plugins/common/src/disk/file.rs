@@ -22,13 +22,20 @@ impl File {
     }
 
     pub(super) fn new(handle: Handle) -> Self {
-        Self { handle, chunk: Cursor::default(), offset: 0, ended: false }
+        Self {
+            handle,
+            chunk: Cursor::default(),
+            offset: 0,
+            ended: false,
+        }
     }
 
     /// All that is left of the file, if one read brings it. Nothing is consumed.
     pub fn peek_rest(&mut self) -> io::Result<Option<&[u8]>> {
         self.fill(LARGEST_READ)?;
-        Ok(self.ended.then(|| &self.chunk.get_ref()[self.chunk.position() as usize..]))
+        Ok(self
+            .ended
+            .then(|| &self.chunk.get_ref()[self.chunk.position() as usize..]))
     }
 
     fn fill(&mut self, length: u64) -> io::Result<()> {

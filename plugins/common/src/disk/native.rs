@@ -32,7 +32,12 @@ impl Dir {
                 kind if kind.is_dir() => Kind::Dir,
                 _ => Kind::Other,
             };
-            entries.extend(entry.file_name().into_string().map(|name| Entry { name, kind }));
+            entries.extend(
+                entry
+                    .file_name()
+                    .into_string()
+                    .map(|name| Entry { name, kind }),
+            );
         }
         Ok(entries)
     }

@@ -2,7 +2,9 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use wasip2::filesystem::preopens;
-use wasip2::filesystem::types::{Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags};
+use wasip2::filesystem::types::{
+    Descriptor, DescriptorFlags, DescriptorType, ErrorCode, OpenFlags, PathFlags,
+};
 
 use super::{Entry, File, Kind};
 
@@ -22,7 +24,9 @@ impl Dir {
 
     /// Opens a file in this directory.
     pub fn file(&self, name: &str) -> io::Result<File> {
-        open(&self.0, name, OpenFlags::empty()).map(Handle).map(File::new)
+        open(&self.0, name, OpenFlags::empty())
+            .map(Handle)
+            .map(File::new)
     }
 
     pub(super) fn unsorted_entries(&self) -> io::Result<Vec<Entry>> {
@@ -30,7 +34,10 @@ impl Dir {
         let mut entries = Vec::new();
         loop {
             match stream.read_directory_entry() {
-                Ok(Some(entry)) => entries.push(Entry { name: entry.name, kind: kind(entry.type_) }),
+                Ok(Some(entry)) => entries.push(Entry {
+                    name: entry.name,
+                    kind: kind(entry.type_),
+                }),
                 Ok(None) => return Ok(entries),
                 Err(ErrorCode::IllegalByteSequence) => {}
                 Err(code) => return Err(io_error(code)),
@@ -53,7 +60,9 @@ impl Handle {
 }
 
 fn open_from_root(path: &Path, flags: OpenFlags) -> io::Result<Descriptor> {
-    let (root, _) = preopens::get_directories().pop().ok_or(ErrorKind::PermissionDenied)?;
+    let (root, _) = preopens::get_directories()
+        .pop()
+        .ok_or(ErrorKind::PermissionDenied)?;
     match path.to_string_lossy().trim_start_matches('/') {
         "" => open(&root, ".", flags),
         relative => open(&root, relative, flags),
@@ -61,7 +70,13 @@ fn open_from_root(path: &Path, flags: OpenFlags) -> io::Result<Descriptor> {
 }
 
 fn open(dir: &Descriptor, path: &str, flags: OpenFlags) -> io::Result<Descriptor> {
-    dir.open_at(PathFlags::SYMLINK_FOLLOW, path, flags, DescriptorFlags::READ).map_err(io_error)
+    dir.open_at(
+        PathFlags::SYMLINK_FOLLOW,
+        path,
+        flags,
+        DescriptorFlags::READ,
+    )
+    .map_err(io_error)
 }
 
 fn kind(kind: DescriptorType) -> Kind {

@@ -16,16 +16,24 @@ pub struct Finder<'a> {
 
 impl<'a> Finder<'a> {
     pub fn new(file: &'a [&'a [u8]]) -> Self {
-        Self { file, indexes: Default::default() }
+        Self {
+            file,
+            indexes: Default::default(),
+        }
     }
 
     /// Where `wanted` first starts, from line `from` on, at the strictest likeness that finds it.
     pub fn find(&self, wanted: &[&[u8]], from: usize) -> Option<usize> {
-        Likeness::STRICTEST_FIRST.into_iter().zip(&self.indexes).find_map(|(likeness, index)| {
-            let hashes: Vec<_> = wanted.iter().map(|line| hash(line, likeness)).collect();
-            let index = index.get_or_init(|| Index::new(self.file, likeness));
-            index.candidates(&hashes, from).find(|&start| self.is_at(wanted, start, likeness))
-        })
+        Likeness::STRICTEST_FIRST
+            .into_iter()
+            .zip(&self.indexes)
+            .find_map(|(likeness, index)| {
+                let hashes: Vec<_> = wanted.iter().map(|line| hash(line, likeness)).collect();
+                let index = index.get_or_init(|| Index::new(self.file, likeness));
+                index
+                    .candidates(&hashes, from)
+                    .find(|&start| self.is_at(wanted, start, likeness))
+            })
     }
 
     /// Where `wanted` starts, if it ends the file and starts no earlier than `from`.
@@ -35,7 +43,10 @@ impl<'a> Finder<'a> {
     }
 
     fn is_at(&self, wanted: &[&[u8]], start: usize, likeness: Likeness) -> bool {
-        self.file[start..].iter().zip(wanted).all(|(a, b)| likeness.key(a) == likeness.key(b))
+        self.file[start..]
+            .iter()
+            .zip(wanted)
+            .all(|(a, b)| likeness.key(a) == likeness.key(b))
     }
 }
 
@@ -48,7 +59,11 @@ struct Index {
 
 impl Index {
     fn new(file: &[&[u8]], likeness: Likeness) -> Self {
-        let mut lines: Vec<_> = file.iter().map(|line| hash(line, likeness)).zip(0..).collect();
+        let mut lines: Vec<_> = file
+            .iter()
+            .map(|line| hash(line, likeness))
+            .zip(0..)
+            .collect();
         let mut prefixes = Vec::with_capacity(file.len() + 1);
         prefixes.push(0);
         for (position, &(hash, _)) in lines.iter().enumerate() {
@@ -60,18 +75,30 @@ impl Index {
 
     /// The starts of runs that hash as `hashes` do, in order. Only the places of the rarest line are tried.
     fn candidates(&self, hashes: &[u32], from: usize) -> impl Iterator<Item = usize> {
-        let places = hashes.iter().enumerate().map(|(offset, &hash)| (offset, self.places(hash, from + offset)));
-        let (offset, places) = places.min_by_key(|(_, places)| places.len()).unwrap_or_default();
+        let places = hashes
+            .iter()
+            .enumerate()
+            .map(|(offset, &hash)| (offset, self.places(hash, from + offset)));
+        let (offset, places) = places
+            .min_by_key(|(_, places)| places.len())
+            .unwrap_or_default();
         let whole = hashes.iter().copied().fold(0, roll);
         let shift = BASE.wrapping_pow(hashes.len() as u32);
-        places.iter().map(move |&(_, position)| position as usize - offset).filter(move |&start| {
-            let before = self.prefixes[start].wrapping_mul(shift);
-            self.prefixes.get(start + hashes.len()).is_some_and(|after| after.wrapping_sub(before) == whole)
-        })
+        places
+            .iter()
+            .map(move |&(_, position)| position as usize - offset)
+            .filter(move |&start| {
+                let before = self.prefixes[start].wrapping_mul(shift);
+                self.prefixes
+                    .get(start + hashes.len())
+                    .is_some_and(|after| after.wrapping_sub(before) == whole)
+            })
     }
 
     fn places(&self, hash: u32, from: usize) -> &[(u32, u32)] {
-        let rest = &self.lines[self.lines.partition_point(|&line| line < (hash, from as u32))..];
+        let rest = &self.lines[self
+            .lines
+            .partition_point(|&line| line < (hash, from as u32))..];
         &rest[..rest.partition_point(|line| line.0 == hash)]
     }
 }

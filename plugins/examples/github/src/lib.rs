@@ -37,7 +37,10 @@ fn list_issues(
 }
 
 /// Opens an issue.
-#[tool(capabilities("net:api.github.com", "secret:GITHUB_TOKEN"), approval = "It publishes an issue in your name")]
+#[tool(
+    capabilities("net:api.github.com", "secret:GITHUB_TOKEN"),
+    approval = "It publishes an issue in your name"
+)]
 fn create_issue(
     /** The repository, as `owner/name`. */
     repo: &str,
@@ -46,7 +49,11 @@ fn create_issue(
     /** The details, in Markdown. */
     body: Option<String>,
 ) -> Result<Json<Issue>> {
-    creation(repo, title, body.as_deref())?.send()?.error_for_status()?.json().map(Json)
+    creation(repo, title, body.as_deref())?
+        .send()?
+        .error_for_status()?
+        .json()
+        .map(Json)
 }
 
 fn listing(repo: &str, page: u32) -> Result<Request> {
@@ -59,13 +66,22 @@ fn creation(repo: &str, title: &str, body: Option<&str>) -> Result<Request> {
         title: &'a str,
         body: &'a str,
     }
-    issues("POST", repo)?.json(&Draft { title, body: body.unwrap_or_default() })
+    issues("POST", repo)?.json(&Draft {
+        title,
+        body: body.unwrap_or_default(),
+    })
 }
 
 fn issues(method: &str, repo: &str) -> Result<Request> {
     let is_name = |name| !matches!(name, "" | "." | "..") && http::escape(name) == name;
-    if !repo.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name)) {
-        return Err(Failure::new("invalid_repo", format!("{repo} is not a repository. Write it as owner/name.")));
+    if !repo
+        .split_once('/')
+        .is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+    {
+        return Err(Failure::new(
+            "invalid_repo",
+            format!("{repo} is not a repository. Write it as owner/name."),
+        ));
     }
     let url = format!("https://api.github.com/repos/{repo}/issues");
     Ok(http::request(method, url).header("accept", "application/vnd.github+json"))
@@ -78,7 +94,10 @@ mod tests {
     #[test]
     fn a_listing_gets_one_page() {
         let expected = http::get("https://api.github.com/repos/acme/site.rs/issues?page=2");
-        assert_eq!(listing("acme/site.rs", 2), Ok(expected.header("accept", "application/vnd.github+json")));
+        assert_eq!(
+            listing("acme/site.rs", 2),
+            Ok(expected.header("accept", "application/vnd.github+json"))
+        );
     }
 
     #[test]
@@ -92,7 +111,14 @@ mod tests {
 
     #[test]
     fn a_repository_cannot_name_another_endpoint() {
-        for repo in ["acme", "acme/", "../user", "acme/site/hooks", "acme/site?", "acme/%2e%2e"] {
+        for repo in [
+            "acme",
+            "acme/",
+            "../user",
+            "acme/site/hooks",
+            "acme/site?",
+            "acme/%2e%2e",
+        ] {
             assert_eq!(listing(repo, 1).unwrap_err().code, "invalid_repo", "{repo}");
         }
     }

@@ -23,7 +23,9 @@ fn wordcount(
     path: &str,
 ) -> Result<Json<Counts>> {
     let counts = File::open(path).and_then(|file| count(BufReader::new(file)));
-    counts.map(Json).map_err(|error| Failure::from(error).about(path))
+    counts
+        .map(Json)
+        .map_err(|error| Failure::from(error).about(path))
 }
 
 toolpen_sdk::plugin!(wordcount);

@@ -32,7 +32,9 @@ pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let parser = syn::meta::parser(|option| options.parse(&option));
     parse_macro_input!(attribute with parser);
     let function = parse_macro_input!(item as ItemFn);
-    tool::expand(&options, function).unwrap_or_else(Error::into_compile_error).into()
+    tool::expand(&options, function)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
 }
 
 /// Exports tools as a plugin: `plugin!(first, module::second);`.

@@ -47,7 +47,8 @@ impl Options {
             if let Some((_, rest)) = capability.value().split_once('{')
                 && let Some((argument, _)) = rest.split_once('}')
             {
-                self.mentioned.push(LitStr::new(argument, capability.span()));
+                self.mentioned
+                    .push(LitStr::new(argument, capability.span()));
             }
         }
         Ok(quote!([#capabilities]))
@@ -96,8 +97,9 @@ fn grammar(option: &ParseNestedMeta) -> Result<TokenStream> {
         }
         Ok(())
     })?;
-    let (syntax, definition) =
-        syntax.zip(definition).ok_or_else(|| option.error("give both `syntax` and `definition`"))?;
+    let (syntax, definition) = syntax
+        .zip(definition)
+        .ok_or_else(|| option.error("give both `syntax` and `definition`"))?;
     Ok(quote!({ "syntax": #syntax, "definition": #definition }))
 }
 

@@ -21,20 +21,34 @@ impl Parameter {
     /// Reads `input` and takes its attributes, which the compiler would refuse there.
     pub fn take(input: &mut FnArg, arguments: &Ident, context: &Ident) -> Result<Self> {
         let FnArg::Typed(input) = input else {
-            return Err(Error::new_spanned(input, "a tool is a free function, without `self`"));
+            return Err(Error::new_spanned(
+                input,
+                "a tool is a free function, without `self`",
+            ));
         };
         let attributes = std::mem::take(&mut input.attrs);
         if is_context(&input.ty) {
-            return Ok(Self { name: None, field: quote!(), default: quote!(), value: quote!(#context) });
+            return Ok(Self {
+                name: None,
+                field: quote!(),
+                default: quote!(),
+                value: quote!(#context),
+            });
         }
         let Pat::Ident(pattern) = &*input.pat else {
-            return Err(Error::new_spanned(&input.pat, "give this argument a plain name"));
+            return Err(Error::new_spanned(
+                &input.pat,
+                "give this argument a plain name",
+            ));
         };
         let name = &pattern.ident;
         let (ty, value) = match &*input.ty {
             Type::Reference(reference) => {
                 let borrowed = &reference.elem;
-                (quote!(<#borrowed as ::std::borrow::ToOwned>::Owned), quote!(&#arguments.#name))
+                (
+                    quote!(<#borrowed as ::std::borrow::ToOwned>::Owned),
+                    quote!(&#arguments.#name),
+                )
             }
             owned => (quote!(#owned), quote!(#arguments.#name)),
         };
@@ -44,7 +58,10 @@ impl Parameter {
         if !description.is_empty() {
             field.extend(quote!(#[schemars(description = #description)]));
         }
-        for attribute in attributes.iter().filter(|attribute| !attribute.path().is_ident("doc")) {
+        for attribute in attributes
+            .iter()
+            .filter(|attribute| !attribute.path().is_ident("doc"))
+        {
             if !attribute.path().is_ident("arg") {
                 field.extend(quote!(#attribute));
                 continue;
@@ -68,7 +85,12 @@ impl Parameter {
             field.extend(quote!(#[schemars(range(#(#bounds),*))]));
         }
         field.extend(quote!(#name: #ty,));
-        Ok(Self { name: Some(name.clone()), field, default, value })
+        Ok(Self {
+            name: Some(name.clone()),
+            field,
+            default,
+            value,
+        })
     }
 }
 
@@ -79,13 +101,20 @@ fn is_context(ty: &Type) -> bool {
     let Type::Path(named) = &*reference.elem else {
         return false;
     };
-    named.path.segments.last().is_some_and(|last| last.ident == "Context")
+    named
+        .path
+        .segments
+        .last()
+        .is_some_and(|last| last.ident == "Context")
 }
 
 /// Lets a string literal be the default of a `String` or a `PathBuf`.
 fn owned(value: &Expr) -> TokenStream {
     match value {
-        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) => quote!(#text.into()),
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => quote!(#text.into()),
         other => quote!(#other),
     }
 }

@@ -16,20 +16,28 @@ pub fn constant(function: &Ident) -> Ident {
 
 pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     if let Some(keyword) = function.sig.asyncness {
-        return Err(Error::new_spanned(keyword, "a tool cannot be async: block inside it instead"));
+        return Err(Error::new_spanned(
+            keyword,
+            "a tool cannot be async: block inside it instead",
+        ));
     }
     // Hygienic, so that they cannot hide a tool of the same name.
     let arguments = Ident::new("arguments", Span::mixed_site());
     let context = Ident::new("context", Span::mixed_site());
     let inputs = function.sig.inputs.iter_mut();
-    let parameters = inputs.map(|input| Parameter::take(input, &arguments, &context)).collect::<Result<Vec<_>>>()?;
+    let parameters = inputs
+        .map(|input| Parameter::take(input, &arguments, &context))
+        .collect::<Result<Vec<_>>>()?;
     for mentioned in &options.mentioned {
         require_argument(mentioned, &parameters)?;
     }
 
     let (visibility, ident) = (&function.vis, &function.sig.ident);
     let constant = constant(ident);
-    let name = options.name.as_ref().map_or_else(|| ident.unraw().to_string(), LitStr::value);
+    let name = options
+        .name
+        .as_ref()
+        .map_or_else(|| ident.unraw().to_string(), LitStr::value);
     let description = docs::description(&function.attrs);
     let members = &options.members;
     let fields = parameters.iter().map(|parameter| &parameter.field);
@@ -71,9 +79,14 @@ pub fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
 
 fn require_argument(name: &LitStr, parameters: &[Parameter]) -> Result<()> {
     let wanted = name.value();
-    let mut names = parameters.iter().filter_map(|parameter| parameter.name.as_ref());
+    let mut names = parameters
+        .iter()
+        .filter_map(|parameter| parameter.name.as_ref());
     if names.any(|name| name.unraw() == wanted) {
         return Ok(());
     }
-    Err(Error::new(name.span(), format!("this tool has no argument `{wanted}`")))
+    Err(Error::new(
+        name.span(),
+        format!("this tool has no argument `{wanted}`"),
+    ))
 }

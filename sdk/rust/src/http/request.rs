@@ -29,8 +29,15 @@ impl Request {
     /// Adds `name=value` to the URL's query, escaping both.
     pub fn query(mut self, name: &str, value: &str) -> Self {
         let end = self.url.find('#').unwrap_or(self.url.len());
-        let separator = if self.url[..end].contains('?') { '&' } else { '?' };
-        self.url.insert_str(end, &format!("{separator}{}={}", escape(name), escape(value)));
+        let separator = if self.url[..end].contains('?') {
+            '&'
+        } else {
+            '?'
+        };
+        self.url.insert_str(
+            end,
+            &format!("{separator}{}={}", escape(name), escape(value)),
+        );
         self
     }
 

@@ -21,8 +21,16 @@ pub struct Response {
 impl Response {
     /// Makes up a response, for a test.
     pub fn new(url: &str, status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Self {
-        let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Self { url: url.into(), status, headers, body: Box::new(Cursor::new(body.into())) }
+        let headers = headers
+            .iter()
+            .map(|&(name, value)| (name.into(), value.into()))
+            .collect();
+        Self {
+            url: url.into(),
+            status,
+            headers,
+            body: Box::new(Cursor::new(body.into())),
+        }
     }
 
     /// The URL that answered, after any redirects.
@@ -52,7 +60,11 @@ impl Response {
         }
         let mut message = format!("{} answered with status {}", self.url(), self.status);
         let mut start = Vec::new();
-        if self.take(QUOTED_BYTES).read_to_end(&mut start).is_ok_and(|length| length > 0) {
+        if self
+            .take(QUOTED_BYTES)
+            .read_to_end(&mut start)
+            .is_ok_and(|length| length > 0)
+        {
             message.extend([": ", String::from_utf8_lossy(&start).trim()]);
         }
         Err(Failure::new("http_status", message))
@@ -61,20 +73,29 @@ impl Response {
     /// The rest of the body. Unlike [`Read::bytes`], it reads it all at once.
     pub fn bytes(mut self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.body.read_to_end(&mut bytes).map_err(|error| Failure::from(error).about(self.url()))?;
+        self.body
+            .read_to_end(&mut bytes)
+            .map_err(|error| Failure::from(error).about(self.url()))?;
         Ok(bytes)
     }
 
     /// The rest of the body as UTF-8. Other bytes become U+FFFD.
     pub fn text(self) -> Result<String> {
-        Ok(String::from_utf8(self.bytes()?).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
+        Ok(String::from_utf8(self.bytes()?)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()))
     }
 
     /// The rest of the body, parsed as JSON. It may start with a byte order mark.
     pub fn json<T: DeserializeOwned>(self) -> Result<T> {
         let (url, bytes) = (self.url().to_owned(), self.bytes()?);
-        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-            .map_err(|error| Failure::new("invalid_response", format!("{url} did not send the expected JSON: {error}")))
+        serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(
+            |error| {
+                Failure::new(
+                    "invalid_response",
+                    format!("{url} did not send the expected JSON: {error}"),
+                )
+            },
+        )
     }
 }
 
@@ -96,6 +117,9 @@ impl BufRead for Response {
 
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Response").field("url", &self.url()).field("status", &self.status).finish_non_exhaustive()
+        f.debug_struct("Response")
+            .field("url", &self.url())
+            .field("status", &self.status)
+            .finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
-    ErrorCode, Fields, HeaderError, IncomingBody, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
-    http_error_code,
+    ErrorCode, Fields, HeaderError, IncomingBody, IncomingResponse, Method, OutgoingBody,
+    OutgoingRequest, Scheme, http_error_code,
 };
 use wasip2::io::streams::{InputStream, StreamError};
 
@@ -17,7 +17,8 @@ const CHUNK_BYTES: u64 = 1 << 20;
 
 pub fn send(request: &Request) -> Result<Response> {
     let outgoing = outgoing(request)?;
-    let body = (!request.body.is_empty()).then(|| outgoing.body().expect("a new request has its body"));
+    let body =
+        (!request.body.is_empty()).then(|| outgoing.body().expect("a new request has its body"));
     let future = outgoing_handler::handle(outgoing, None).map_err(failure)?;
     // An upload breaks off when the host refuses or the server answers early. The response says which.
     if let Some(body) = body
@@ -26,7 +27,10 @@ pub fn send(request: &Request) -> Result<Response> {
         let _ = OutgoingBody::finish(body, None);
     }
     future.subscribe().block();
-    let response = future.get().and_then(Result::ok).expect("the response is ready, and is taken once");
+    let response = future
+        .get()
+        .and_then(Result::ok)
+        .expect("the response is ready, and is taken once");
     Ok(incoming(request, &response.map_err(failure)?))
 }
 
@@ -34,12 +38,24 @@ fn outgoing(request: &Request) -> Result<OutgoingRequest> {
     let address = Address::parse(&request.url)?;
     let outgoing = OutgoingRequest::new(fields(request)?);
     if request.method != "GET" {
-        outgoing.set_method(&method(&request.method)).map_err(|()| invalid("the method"))?;
+        outgoing
+            .set_method(&method(&request.method))
+            .map_err(|()| invalid("the method"))?;
     }
-    let scheme = if address.secure { Scheme::Https } else { Scheme::Http };
-    outgoing.set_scheme(Some(&scheme)).map_err(|()| invalid("the URL's scheme"))?;
-    outgoing.set_authority(Some(address.authority)).map_err(|()| invalid("the URL's host or port"))?;
-    outgoing.set_path_with_query(Some(&address.path_and_query)).map_err(|()| invalid("the URL's path or query"))?;
+    let scheme = if address.secure {
+        Scheme::Https
+    } else {
+        Scheme::Http
+    };
+    outgoing
+        .set_scheme(Some(&scheme))
+        .map_err(|()| invalid("the URL's scheme"))?;
+    outgoing
+        .set_authority(Some(address.authority))
+        .map_err(|()| invalid("the URL's host or port"))?;
+    outgoing
+        .set_path_with_query(Some(&address.path_and_query))
+        .map_err(|()| invalid("the URL's path or query"))?;
     Ok(outgoing)
 }
 
@@ -56,12 +72,18 @@ fn method(name: &str) -> Method {
 }
 
 fn fields(request: &Request) -> Result<Fields> {
-    let mut entries: Vec<_> =
-        request.headers.iter().map(|(name, value)| (name.clone(), value.clone().into())).collect();
+    let mut entries: Vec<_> = request
+        .headers
+        .iter()
+        .map(|(name, value)| (name.clone(), value.clone().into()))
+        .collect();
     let length = request.body.len();
     match find_header(&request.headers, "content-length") {
         Some(stated) if stated.parse() != Ok(length) => {
-            return Err(Failure::new("invalid_request", "`Content-Length` is not the body's length: leave it out"));
+            return Err(Failure::new(
+                "invalid_request",
+                "`Content-Length` is not the body's length: leave it out",
+            ));
         }
         // Some servers insist on a length with these methods, even of 0.
         None if length > 0 || matches!(&*request.method, "POST" | "PUT" | "PATCH") => {
@@ -70,10 +92,17 @@ fn fields(request: &Request) -> Result<Fields> {
         _ => {}
     }
     Fields::from_list(&entries).map_err(|error| {
-        let culprit = entries.chunks(1).find(|entry| Fields::from_list(entry).is_err());
-        let header = culprit.map_or("a header".into(), |entry| format!("the header `{}`", entry[0].0));
+        let culprit = entries
+            .chunks(1)
+            .find(|entry| Fields::from_list(entry).is_err());
+        let header = culprit.map_or("a header".into(), |entry| {
+            format!("the header `{}`", entry[0].0)
+        });
         match error {
-            HeaderError::Forbidden => Failure::new("invalid_request", format!("the host sets {header}: leave it out")),
+            HeaderError::Forbidden => Failure::new(
+                "invalid_request",
+                format!("the host sets {header}: leave it out"),
+            ),
             _ => invalid(&header),
         }
     })
@@ -96,11 +125,23 @@ fn upload(body: &OutgoingBody, mut rest: &[u8]) -> Result<(), StreamError> {
 
 fn incoming(request: &Request, response: &IncomingResponse) -> Response {
     let entries = response.headers().entries().into_iter();
-    let headers = entries.map(|(name, value)| (name, String::from_utf8_lossy(&value).into())).collect();
+    let headers = entries
+        .map(|(name, value)| (name, String::from_utf8_lossy(&value).into()))
+        .collect();
     let parent = response.consume().expect("a new response has its body");
     let stream = parent.stream().expect("a new body has its stream");
-    let body = Box::new(Body { chunk: Cursor::default(), ended: false, stream, _parent: parent });
-    Response { url: request.url.clone(), status: response.status(), headers, body }
+    let body = Box::new(Body {
+        chunk: Cursor::default(),
+        ended: false,
+        stream,
+        _parent: parent,
+    });
+    Response {
+        url: request.url.clone(),
+        status: response.status(),
+        headers,
+        body,
+    }
 }
 
 struct Body {
@@ -118,8 +159,8 @@ impl BufRead for Body {
                 Ok(chunk) => self.chunk = Cursor::new(chunk),
                 Err(StreamError::Closed) => self.ended = true,
                 Err(StreamError::LastOperationFailed(error)) => {
-                    let cause =
-                        http_error_code(&error).map_or_else(|| error.to_debug_string(), |code| failure(code).message);
+                    let cause = http_error_code(&error)
+                        .map_or_else(|| error.to_debug_string(), |code| failure(code).message);
                     return Err(io::Error::other(format!("the body broke off: {cause}")));
                 }
             }
@@ -148,10 +189,15 @@ fn failure(error: ErrorCode) -> Failure {
     match error {
         HttpRequestDenied => Failure::new("permission_denied", "the sandbox refused the request"),
         HttpRequestUriInvalid => invalid("the URL"),
-        DnsTimeout | ConnectionTimeout | ConnectionReadTimeout | ConnectionWriteTimeout | HttpResponseTimeout => {
-            Failure::new("timed_out", "the server did not answer in time")
-        }
+        DnsTimeout
+        | ConnectionTimeout
+        | ConnectionReadTimeout
+        | ConnectionWriteTimeout
+        | HttpResponseTimeout => Failure::new("timed_out", "the server did not answer in time"),
         InternalError(Some(message)) => Failure::new("network", message),
-        other => Failure::new("network", format!("{other:?}").trim_start_matches("ErrorCode::")),
+        other => Failure::new(
+            "network",
+            format!("{other:?}").trim_start_matches("ErrorCode::"),
+        ),
     }
 }

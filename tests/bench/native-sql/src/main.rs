@@ -14,14 +14,20 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: native-sql URL QUERY ID COUNT [--prepared]".into());
     };
     let (id, prepared) = (id.parse::<i32>()?, flags == ["--prepared"]);
-    let pool = Config { url: Some(url.clone()), ..Config::default() }.create_pool(Some(Runtime::Tokio1), NoTls)?;
+    let pool = Config {
+        url: Some(url.clone()),
+        ..Config::default()
+    }
+    .create_pool(Some(Runtime::Tokio1), NoTls)?;
 
     let mut report = String::new();
     for _ in 0..count.parse::<u32>()? {
         let start = Instant::now();
         let client = pool.get().await?;
         let row = if prepared {
-            client.query_one(&client.prepare_cached(query).await?, &[&id]).await?
+            client
+                .query_one(&client.prepare_cached(query).await?, &[&id])
+                .await?
         } else {
             client.query_one(query.as_str(), &[&id]).await?
         };

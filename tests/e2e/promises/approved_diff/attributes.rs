@@ -15,9 +15,21 @@ const NOTE: &str = "user.note";
 /// A list, in the kernel's form, that lets `user` in and keeps the group out. The mode alone would do the opposite.
 fn admitting(user: u32) -> Vec<u8> {
     let (owner, named, group, mask, others) = (1_u16, 2, 4, 0x10, 0x20);
-    let entries = [(owner, 7_u16, 0), (named, 6, user), (group, 0, 0), (mask, 6, 0), (others, 0, 0)];
-    let entries =
-        entries.map(|(tag, rights, id)| [&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+    let entries = [
+        (owner, 7_u16, 0),
+        (named, 6, user),
+        (group, 0, 0),
+        (mask, 6, 0),
+        (others, 0, 0),
+    ];
+    let entries = entries.map(|(tag, rights, id)| {
+        [
+            &tag.to_le_bytes()[..],
+            &rights.to_le_bytes(),
+            &id.to_le_bytes(),
+        ]
+        .concat()
+    });
     [2_u32.to_le_bytes().to_vec(), entries.concat()].concat()
 }
 
@@ -28,8 +40,15 @@ fn set(pen: &Pen, path: &str, name: &str, value: &[u8]) {
 fn attributes(pen: &Pen, path: &str) -> ([u32; 3], [Option<Vec<u8>>; 3]) {
     let (path, mut value) = (pen.workspace.join(path), [0_u8; 256]);
     let metadata = path.metadata().unwrap();
-    let get = |name| getxattr(&path, name, &mut value[..]).ok().map(|length| value[..length].to_vec());
-    ([metadata.uid(), metadata.gid(), metadata.mode()], [ACCESS, DEFAULT, NOTE].map(get))
+    let get = |name| {
+        getxattr(&path, name, &mut value[..])
+            .ok()
+            .map(|length| value[..length].to_vec())
+    };
+    (
+        [metadata.uid(), metadata.gid(), metadata.mode()],
+        [ACCESS, DEFAULT, NOTE].map(get),
+    )
 }
 
 #[test]
@@ -47,11 +66,17 @@ fn they_survive_an_edit_a_move_and_the_undoing_of_a_removal() {
     let before = paths.map(|path| attributes(&pen, path));
 
     pen.commit(&rework());
-    assert_eq!(["run.sh", "new/a.txt"].map(|path| attributes(&pen, path)), before[..2]);
+    assert_eq!(
+        ["run.sh", "new/a.txt"].map(|path| attributes(&pen, path)),
+        before[..2]
+    );
     pen.run(&["undo"]).ok();
     assert_eq!(paths.map(|path| attributes(&pen, path)), before);
 
-    pen.commit(&[json!({"op": "rename", "from": "a.txt", "to": "run.sh"}), append("run.sh", "edited")]);
+    pen.commit(&[
+        json!({"op": "rename", "from": "a.txt", "to": "run.sh"}),
+        append("run.sh", "edited"),
+    ]);
     assert_eq!(attributes(&pen, "run.sh"), before[1]);
     pen.run(&["undo"]).ok();
     assert_eq!(paths.map(|path| attributes(&pen, path)), before);
@@ -72,6 +97,10 @@ fn a_private_directory_stays_private_when_it_is_moved() {
     pen.write("old/inner/a.txt", "");
     set(&pen, "old/inner", ACCESS, &admitting(1000));
     let before = [".", "old", "old/inner"].map(|path| attributes(&pen, path));
-    pen.run(&["call", "move_file", "from=old", "to=new/moved", "--yes"]).ok();
-    assert_eq!(["new", "new/moved", "new/moved/inner"].map(|path| attributes(&pen, path)), before);
+    pen.run(&["call", "move_file", "from=old", "to=new/moved", "--yes"])
+        .ok();
+    assert_eq!(
+        ["new", "new/moved", "new/moved/inner"].map(|path| attributes(&pen, path)),
+        before
+    );
 }

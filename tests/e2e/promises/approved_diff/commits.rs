@@ -22,7 +22,10 @@ fn an_approved_diff_lands_at_once_and_the_next_identical_call_gets_its_reply() {
     assert_eq!(pen.text_of("a.txt"), "one\ntwo\n");
     assert!(pen.run(&["approve", &id]).stderr.contains("no question"));
     let said = text(&client.call("probe_files", call.clone()));
-    assert!(said.contains(r#"[{"ok":null}]"#) && said.to_lowercase().contains("already applied"), "{said}");
+    assert!(
+        said.contains(r#"[{"ok":null}]"#) && said.to_lowercase().contains("already applied"),
+        "{said}"
+    );
     assert!(text(&client.call("probe_files", call)).contains("Nothing has happened yet"));
     assert_eq!(pen.text_of("a.txt"), "one\ntwo\n");
 }
@@ -31,7 +34,10 @@ fn an_approved_diff_lands_at_once_and_the_next_identical_call_gets_its_reply() {
 fn the_stored_reply_lapses_when_a_file_that_was_read_or_written_changes() {
     for changed in ["a.txt", "run.sh"] {
         let pen = Pen::project();
-        let steps = [json!({"op": "read", "path": "run.sh"}), append("a.txt", "two\n")];
+        let steps = [
+            json!({"op": "read", "path": "run.sh"}),
+            append("a.txt", "two\n"),
+        ];
         pen.run(&["approve", &pen.propose(&steps)]).ok();
         pen.write(changed, "something else\n");
         pen.propose(&steps);
@@ -45,7 +51,10 @@ fn a_stale_diff_writes_nothing_and_names_the_file() {
     pen.write("run.sh", "mine\r\n");
     let before = pen.snapshot();
     let run = pen.run(&["approve", &id]);
-    assert!(run.code != Some(0) && run.stderr.contains("run.sh changed"), "{run:?}");
+    assert!(
+        run.code != Some(0) && run.stderr.contains("run.sh changed"),
+        "{run:?}"
+    );
     assert_eq!(pen.snapshot(), before);
     assert!(pen.pending().is_empty() && pen.history().is_empty());
 }
@@ -54,7 +63,8 @@ fn a_stale_diff_writes_nothing_and_names_the_file() {
 fn a_denied_diff_changes_nothing_and_the_caller_reads_why() {
     let pen = Pen::project();
     let before = pen.snapshot();
-    pen.run(&["deny", &pen.propose(&rework()), "--reason", "keep the key"]).ok();
+    pen.run(&["deny", &pen.propose(&rework()), "--reason", "keep the key"])
+        .ok();
     pen.steps(&rework(), &[]).fails(3, "keep the key");
     assert_eq!(pen.snapshot(), before);
 }
@@ -93,8 +103,18 @@ fn approval_modes_and_the_commit_capability_decide_whether_a_diff_is_asked_about
 fn a_granted_write_outside_the_workspace_is_asked_about_even_in_edits_mode() {
     let pen = Pen::project();
     let path = pen.root.join("outside.txt");
-    let flags = ["--approval", "edits", "--allow", &format!("write:{}", path.display())];
-    pen.call("probe_write_one", json!({"path": path, "content": "x"}), &flags).fails(3, "+x");
+    let flags = [
+        "--approval",
+        "edits",
+        "--allow",
+        &format!("write:{}", path.display()),
+    ];
+    pen.call(
+        "probe_write_one",
+        json!({"path": path, "content": "x"}),
+        &flags,
+    )
+    .fails(3, "+x");
     assert!(!path.exists());
     pen.run(&["approve", &pen.question()]).ok();
     assert_eq!(fs::read(&path).unwrap(), b"x");
@@ -106,10 +126,15 @@ fn a_granted_write_outside_the_workspace_is_asked_about_even_in_edits_mode() {
 fn two_waiting_calls_can_add_files_to_the_same_new_directory() {
     let pen = Pen::project();
     let before = pen.snapshot();
-    for id in ["new/a", "new/b"].map(|path| pen.propose(&[json!({"op": "mkdir", "path": "new"}), write(path, path)])) {
+    for id in ["new/a", "new/b"]
+        .map(|path| pen.propose(&[json!({"op": "mkdir", "path": "new"}), write(path, path)]))
+    {
         pen.run(&["approve", &id]).ok();
     }
-    assert_eq!([pen.text_of("new/a"), pen.text_of("new/b")], ["new/a", "new/b"]);
+    assert_eq!(
+        [pen.text_of("new/a"), pen.text_of("new/b")],
+        ["new/a", "new/b"]
+    );
     pen.run(&["undo"]).ok();
     pen.run(&["undo"]).ok();
     assert_eq!(pen.snapshot(), before);
@@ -123,7 +148,9 @@ fn concurrent_edits_from_two_processes_lose_no_update() {
         client.call("probe_files", json!({"steps": []}));
     }
     let edit = |n: usize| json!({"steps": [append("a.txt", &format!("{n}\n"))]});
-    let calls: Vec<_> = (0..64).map(|n| (n, clients[n % 2].send_call("probe_files", edit(n)))).collect();
+    let calls: Vec<_> = (0..64)
+        .map(|n| (n, clients[n % 2].send_call("probe_files", edit(n))))
+        .collect();
     let mut committed = Vec::new();
     for (n, id) in calls {
         let result = clients[n % 2].reply(id)["result"].take();
@@ -133,7 +160,12 @@ fn concurrent_edits_from_two_processes_lose_no_update() {
             committed.push(n);
         }
     }
-    let mut lines: Vec<usize> = pen.text_of("a.txt").lines().skip(1).map(|line| line.parse().unwrap()).collect();
+    let mut lines: Vec<usize> = pen
+        .text_of("a.txt")
+        .lines()
+        .skip(1)
+        .map(|line| line.parse().unwrap())
+        .collect();
     lines.sort_unstable();
     assert!(!lines.is_empty());
     assert_eq!(lines, committed);

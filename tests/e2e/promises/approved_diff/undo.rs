@@ -13,12 +13,19 @@ fn undo_restores_bytes_and_modes_and_can_itself_be_undone_again_and_again() {
     let before = pen.snapshot();
     let change = pen.commit(&rework());
     let after = pen.snapshot();
-    assert_eq!(after[std::path::Path::new("run.sh")], (0o100_755, r"true\r\nexit\n".into()));
+    assert_eq!(
+        after[std::path::Path::new("run.sh")],
+        (0o100_755, r"true\r\nexit\n".into())
+    );
     for expected in [&before, &after, &before] {
         pen.run(&["undo", &pen.history()[0]]).ok();
         assert_eq!(&pen.snapshot(), expected);
     }
-    assert!(pen.run(&["undo", &change]).stderr.contains("undone already"));
+    assert!(
+        pen.run(&["undo", &change])
+            .stderr
+            .contains("undone already")
+    );
     assert!(pen.run(&["undo"]).stderr.contains("nothing to undo"));
 }
 
@@ -29,7 +36,10 @@ fn undo_never_overwrites_later_work() {
     pen.write("new/a.txt", "mine\n");
     let before = pen.snapshot();
     let run = pen.run(&["undo"]);
-    assert!(run.code != Some(0) && run.stderr.contains("new/a.txt has changed since"), "{run:?}");
+    assert!(
+        run.code != Some(0) && run.stderr.contains("new/a.txt has changed since"),
+        "{run:?}"
+    );
     assert_eq!(pen.snapshot(), before);
 }
 
@@ -38,7 +48,11 @@ fn a_new_directory_that_has_gained_other_files_stays() {
     let pen = Pen::project();
     pen.commit(&[json!({"op": "mkdir", "path": "new"})]);
     pen.write("new/mine", "mine");
-    assert!(pen.run(&["undo"]).ok().contains("nothing was left to change"));
+    assert!(
+        pen.run(&["undo"])
+            .ok()
+            .contains("nothing was left to change")
+    );
     assert_eq!(pen.text_of("new/mine"), "mine");
 }
 
@@ -50,7 +64,10 @@ fn undoing_a_session_leaves_the_work_of_others() {
         clients[session].call("probe_files", json!({"steps": [append(path, "more\n")]}));
     }
     assert_eq!(pen.run(&["undo", "--session"]).ok().lines().count(), 2);
-    assert_eq!([pen.text_of("a.txt"), pen.text_of("theirs")], ["one\n", "more\n"]);
+    assert_eq!(
+        [pen.text_of("a.txt"), pen.text_of("theirs")],
+        ["one\n", "more\n"]
+    );
 }
 
 #[test]
@@ -74,5 +91,9 @@ fn history_drops_old_changes() {
     std::thread::sleep(Duration::from_millis(250));
     let new = pen.commit(&[write("c", "")]);
     assert_eq!(pen.history(), [new]);
-    assert!(pen.run(&["undo", &old]).stderr.contains("there is no change"));
+    assert!(
+        pen.run(&["undo", &old])
+            .stderr
+            .contains("there is no change")
+    );
 }

@@ -13,13 +13,24 @@ fn a_dropped_in_plugin_asks_and_another_terminal_answers() {
     pen.write("a.txt", "one two three\n");
     let mut client = pen.serve(&[]);
     pen.install(WORDCOUNT, "wordcount.wasm");
-    eventually(|| client.tools().into_iter().find(|tool| tool["name"] == "wordcount"));
+    eventually(|| {
+        client
+            .tools()
+            .into_iter()
+            .find(|tool| tool["name"] == "wordcount")
+    });
 
     let asked = client.call("wordcount", json!({"path": "a.txt"}));
     assert_eq!(asked["isError"], true);
-    assert!(text(&asked).contains(&format!("toolpen approve {}", pen.question())), "{asked}");
+    assert!(
+        text(&asked).contains(&format!("toolpen approve {}", pen.question())),
+        "{asked}"
+    );
     approve(&pen, &[]);
-    assert_eq!(client.call("wordcount", json!({"path": "a.txt"}))["structuredContent"]["words"], 3);
+    assert_eq!(
+        client.call("wordcount", json!({"path": "a.txt"}))["structuredContent"]["words"],
+        3
+    );
 }
 
 #[test]
@@ -28,7 +39,11 @@ fn the_question_comes_before_any_of_the_plugin_is_compiled_or_run() {
     pen.config("[limits]\ncompile_timeout = '1ns'");
     std::fs::remove_file(pen.home.join("cache")).unwrap();
     count(&pen, "a.txt", &[]).fails(3, "needs      read:a.txt");
-    assert!(count(&pen, "a.txt", &["--yes"]).stderr.contains("compile_timeout"));
+    assert!(
+        count(&pen, "a.txt", &["--yes"])
+            .stderr
+            .contains("compile_timeout")
+    );
 }
 
 #[test]
@@ -37,7 +52,8 @@ fn an_answer_works_once_and_only_for_its_own_call() {
     count(&pen, "a.txt", &[]).fails(3, WAITING);
     let id = pen.question();
     pen.run(&["approve", &id]).ok();
-    pen.run(&["approve", &id, "--always"]).fails(2, "no question");
+    pen.run(&["approve", &id, "--always"])
+        .fails(2, "no question");
 
     count(&pen, "b.txt", &[]).fails(3, WAITING);
     assert!(text(&pen.serve(&[]).call("wordcount", json!({"path": "a.txt"}))).contains(WAITING));
@@ -48,11 +64,14 @@ fn an_answer_works_once_and_only_for_its_own_call() {
 #[test]
 fn identical_calls_share_a_question() {
     let pen = Pen::with(PROBE);
-    pen.run(&["call", "probe_read_one", "path=a", "other=b"]).fails(3, WAITING);
+    pen.run(&["call", "probe_read_one", "path=a", "other=b"])
+        .fails(3, WAITING);
     let id = pen.question();
-    pen.run(&["call", "probe_read_one", "other=b", "path=a"]).fails(3, &id);
+    pen.run(&["call", "probe_read_one", "other=b", "path=a"])
+        .fails(3, &id);
     assert_eq!(pen.question(), id);
-    pen.run(&["call", "probe_read_one", "path=a", "other=c"]).fails(3, WAITING);
+    pen.run(&["call", "probe_read_one", "path=a", "other=c"])
+        .fails(3, WAITING);
     assert_eq!(pen.pending().len(), 2);
 }
 
@@ -74,7 +93,10 @@ fn the_oldest_questions_make_room() {
     count(&pen, "a.txt", &[]).fails(3, WAITING);
     count(&pen, "b.txt", &[]).fails(3, WAITING);
     let pending = pen.pending();
-    assert!(pending.len() == 1 && pending[0]["arguments"] == r#"{"path":"b.txt"}"#, "{pending:?}");
+    assert!(
+        pending.len() == 1 && pending[0]["arguments"] == r#"{"path":"b.txt"}"#,
+        "{pending:?}"
+    );
 }
 
 #[test]
@@ -82,9 +104,13 @@ fn the_model_reads_the_reason_for_a_denial() {
     let pen = counting_pen();
     let mut client = pen.serve(&[]);
     client.call("wordcount", json!({"path": "a.txt"}));
-    pen.run(&["deny", &pen.question(), "--reason", "count b.txt instead"]).ok();
+    pen.run(&["deny", &pen.question(), "--reason", "count b.txt instead"])
+        .ok();
     let denied = client.call("wordcount", json!({"path": "a.txt"}));
-    assert!(denied["isError"] == true && text(&denied).contains("count b.txt instead"), "{denied}");
+    assert!(
+        denied["isError"] == true && text(&denied).contains("count b.txt instead"),
+        "{denied}"
+    );
     assert!(pen.pending().is_empty());
 }
 
@@ -94,7 +120,11 @@ fn a_session_answer_covers_every_spelling_of_the_path_and_no_other_session() {
     let mut client = pen.serve(&[]);
     client.call("wordcount", json!({"path": "a.txt"}));
     approve(&pen, &["--session"]);
-    for path in ["a.txt", "./a.txt", pen.workspace.join("a.txt").to_str().unwrap()] {
+    for path in [
+        "a.txt",
+        "./a.txt",
+        pen.workspace.join("a.txt").to_str().unwrap(),
+    ] {
         let result = client.call("wordcount", json!({"path": path}));
         assert_eq!(result["structuredContent"]["words"], 3, "{result}");
     }
@@ -107,7 +137,10 @@ fn always_survives_a_restart() {
     let pen = counting_pen();
     pen.serve(&[]).call("wordcount", json!({"path": "a.txt"}));
     approve(&pen, &["--always"]);
-    assert_eq!(pen.serve(&[]).call("wordcount", json!({"path": "a.txt"}))["structuredContent"]["words"], 3);
+    assert_eq!(
+        pen.serve(&[]).call("wordcount", json!({"path": "a.txt"}))["structuredContent"]["words"],
+        3
+    );
 }
 
 #[test]
@@ -145,7 +178,8 @@ fn approval_always_asks_before_every_call() {
     approve(&pen, &["--always"]);
     assert_eq!(echo().ok(), "hi\n");
     echo().fails(3, WAITING);
-    pen.run(&["call", "list_dir", "--approval", "always"]).fails(3, WAITING);
+    pen.run(&["call", "list_dir", "--approval", "always"])
+        .fails(3, WAITING);
 }
 
 #[test]
@@ -153,16 +187,25 @@ fn approval_never_refuses_and_names_the_flag() {
     let pen = counting_pen();
     count(&pen, "a.txt", &["--approval", "never", "--yes"]).fails(3, "--allow 'read:a.txt'");
     assert!(pen.pending().is_empty());
-    count(&pen, "a.txt", &["--approval", "never", "--allow", "read:a.txt"]).ok();
+    count(
+        &pen,
+        "a.txt",
+        &["--approval", "never", "--allow", "read:a.txt"],
+    )
+    .ok();
 }
 
 #[test]
 fn a_tool_can_want_approval_for_some_arguments() {
     let pen = Pen::with(PROBE);
     pen.run(&["call", "probe_guarded", "action=look"]).ok();
-    pen.run(&["call", "probe_guarded", "action=delete"]).fails(3, "own words: \"Deleting cannot be undone.\"");
+    pen.run(&["call", "probe_guarded", "action=delete"])
+        .fails(3, "own words: \"Deleting cannot be undone.\"");
     approve(&pen, &[]);
-    assert_eq!(pen.run(&["call", "probe_guarded", "action=delete"]).ok(), "did delete\n");
+    assert_eq!(
+        pen.run(&["call", "probe_guarded", "action=delete"]).ok(),
+        "did delete\n"
+    );
 }
 
 #[test]
@@ -189,6 +232,14 @@ fn what_the_manifest_does_not_request_is_never_asked_for() {
     let pen = Pen::with(PROBE);
     pen.write("a.txt", "a");
     pen.write("b.txt", "b");
-    pen.run(&["call", "probe_read_one", "path=a.txt", "other=b.txt", "--yes"]).fails(1, "refused read:b.txt");
-    pen.run(&["call", "probe_read_unrequested", "path=b.txt", "--yes"]).fails(1, "refused read:b.txt");
+    pen.run(&[
+        "call",
+        "probe_read_one",
+        "path=a.txt",
+        "other=b.txt",
+        "--yes",
+    ])
+    .fails(1, "refused read:b.txt");
+    pen.run(&["call", "probe_read_unrequested", "path=b.txt", "--yes"])
+        .fails(1, "refused read:b.txt");
 }

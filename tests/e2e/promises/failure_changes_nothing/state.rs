@@ -24,7 +24,11 @@ fn steps(pen: &Pen, steps: Value, flags: &[&str]) -> Run {
 /// Takes a step, then sets `done` and writes `out.txt`.
 fn write_after(pen: &Pen, step: Value, flags: &[&str]) -> Run {
     let steps = json!([step, set("done", true), {"write": {"path": "out.txt", "content": "new"}}]);
-    pen.call("stateprobe_writing_steps", json!({"steps": steps}), &[&["--allow", "write:."], flags].concat())
+    pen.call(
+        "stateprobe_writing_steps",
+        json!({"steps": steps}),
+        &[&["--allow", "write:."], flags].concat(),
+    )
 }
 
 /// What the steps found.
@@ -46,9 +50,22 @@ fn increment(client: &mut Client, scope: &str) -> String {
 fn a_call_reads_its_own_writes_and_the_next_process_does_too() {
     let pen = Pen::with(STATEPROBE);
     let value = json!({"name": "Zoë", "tags": [1, null]});
-    take(&pen, json!([set("a/🦀", value.clone()), set("a/1", 1), set("a0", 0), set("a/\0b", 2), set("", 3)]));
-    let look = json!([{"delete": "a/1"}, set("a/2", 2), {"get": "a/1"}, {"get": "a/🦀"}, {"keys": "a/"}]);
-    assert_eq!(take(&pen, look), json!([null, value, ["a/\0b", "a/2", "a/🦀"]]));
+    take(
+        &pen,
+        json!([
+            set("a/🦀", value.clone()),
+            set("a/1", 1),
+            set("a0", 0),
+            set("a/\0b", 2),
+            set("", 3)
+        ]),
+    );
+    let look =
+        json!([{"delete": "a/1"}, set("a/2", 2), {"get": "a/1"}, {"get": "a/🦀"}, {"keys": "a/"}]);
+    assert_eq!(
+        take(&pen, look),
+        json!([null, value, ["a/\0b", "a/2", "a/🦀"]])
+    );
     assert_eq!(keys(&pen), json!(["", "a/\0b", "a/2", "a/🦀", "a0"]));
 }
 
@@ -56,13 +73,23 @@ fn a_call_reads_its_own_writes_and_the_next_process_does_too() {
 fn no_increment_is_lost(servers: usize) {
     let pen = Pen::with(STATEPROBE);
     let mut clients: Vec<_> = (0..servers).map(|_| pen.serve(&[])).collect();
-    let ids: Vec<_> = (0..1000).map(|n| clients[n % servers].send_call("stateprobe_increment", json!({}))).collect();
-    let results = ids.into_iter().enumerate().map(|(n, id)| clients[n % servers].reply(id)["result"].take());
-    let mut counts: Vec<usize> =
-        results.filter(|result| result["isError"] != true).map(|result| text(&result).parse().unwrap()).collect();
+    let ids: Vec<_> = (0..1000)
+        .map(|n| clients[n % servers].send_call("stateprobe_increment", json!({})))
+        .collect();
+    let results = ids
+        .into_iter()
+        .enumerate()
+        .map(|(n, id)| clients[n % servers].reply(id)["result"].take());
+    let mut counts: Vec<usize> = results
+        .filter(|result| result["isError"] != true)
+        .map(|result| text(&result).parse().unwrap())
+        .collect();
     counts.sort_unstable();
     println!("{} of 1000 succeeded", counts.len());
-    assert!(counts.len() >= 990 && counts.iter().copied().eq(1..=counts.len()), "{counts:?}");
+    assert!(
+        counts.len() >= 990 && counts.iter().copied().eq(1..=counts.len()),
+        "{counts:?}"
+    );
     assert_eq!(take(&pen, json!([{"get": "n"}])), json!([counts.len()]));
 }
 
@@ -80,10 +107,16 @@ fn two_processes_lose_no_update() {
 fn a_call_that_does_not_succeed_keeps_nothing_and_frees_the_lock() {
     let pen = Pen::with(STATEPROBE);
     let mut client = pen.serve(&["--timeout", "2s"]);
-    for (end, words) in [(json!("fail"), "failed on"), (json!("trap"), "trapped on"), (json!({"sleep": 60_000}), "2s")]
-    {
+    for (end, words) in [
+        (json!("fail"), "failed on"),
+        (json!("trap"), "trapped on"),
+        (json!({"sleep": 60_000}), "2s"),
+    ] {
         let result = client.call("stateprobe_steps", json!({"steps": [set("n", 7), end]}));
-        assert!(result["isError"] == true && text(&result).contains(words), "{result}");
+        assert!(
+            result["isError"] == true && text(&result).contains(words),
+            "{result}"
+        );
     }
     assert_eq!(increment(&mut client, "durable"), "1");
 }
@@ -92,7 +125,11 @@ fn a_call_that_does_not_succeed_keeps_nothing_and_frees_the_lock() {
 fn a_dry_run_keeps_nothing() {
     let pen = Pen::with(STATEPROBE);
     steps(&pen, json!([set("a", 1)]), &["--dry-run"]).ok();
-    assert!(write_after(&pen, set("b", 1), &["--dry-run"]).ok().contains("+new"));
+    assert!(
+        write_after(&pen, set("b", 1), &["--dry-run"])
+            .ok()
+            .contains("+new")
+    );
     assert_eq!(keys(&pen), json!([]));
 }
 
@@ -138,11 +175,20 @@ fn a_stale_value_or_listing_leaves_the_files_untouched() {
 fn a_session_has_its_own_state_and_durable_state_outlives_it() {
     let pen = Pen::with(STATEPROBE);
     let (mut first, mut second) = (pen.serve(&[]), pen.serve(&[]));
-    assert_eq!(["session", "session", "durable"].map(|scope| increment(&mut first, scope)), ["1", "2", "1"]);
-    assert_eq!(["session", "durable"].map(|scope| increment(&mut second, scope)), ["1", "2"]);
+    assert_eq!(
+        ["session", "session", "durable"].map(|scope| increment(&mut first, scope)),
+        ["1", "2", "1"]
+    );
+    assert_eq!(
+        ["session", "durable"].map(|scope| increment(&mut second, scope)),
+        ["1", "2"]
+    );
     drop((first, second));
     let mut restarted = pen.serve(&[]);
-    assert_eq!(["session", "durable"].map(|scope| increment(&mut restarted, scope)), ["1", "3"]);
+    assert_eq!(
+        ["session", "durable"].map(|scope| increment(&mut restarted, scope)),
+        ["1", "3"]
+    );
 }
 
 #[test]
@@ -183,11 +229,15 @@ fn the_limit_holds_for_state_that_waited_for_its_diff() {
 #[test]
 fn changed_bytes_that_hold_state_wait_for_a_person() {
     let pen = Pen::with(STATEPROBE);
-    let mut file = fs::File::options().append(true).open(pen.home.join("plugins/stateprobe.wasm")).unwrap();
+    let mut file = fs::File::options()
+        .append(true)
+        .open(pen.home.join("plugins/stateprobe.wasm"))
+        .unwrap();
     take(&pen, json!([set("n", 7)]));
     // An empty custom section.
     file.write_all(b"\0\x02\x01x").unwrap();
-    pen.call("stateprobe_increment", json!({}), &["--yes"]).fails(3, "has changed");
+    pen.call("stateprobe_increment", json!({}), &["--yes"])
+        .fails(3, "has changed");
     pen.run(&["approve", &pen.question()]).ok();
     assert_eq!(pen.call("stateprobe_increment", json!({}), &[]).ok(), "8\n");
 }

@@ -4,9 +4,10 @@ use std::fs;
 
 use serde_json::json;
 use wasm_encoder::{
-    BlockType, CanonicalOption, CodeSection, ComponentBuilder, ComponentExportKind, ComponentTypeRef, ComponentValType,
-    EntityType, ExportKind, ExportSection, Function, FunctionSection, ImportSection, InstanceType, MemorySection,
-    MemoryType, Module, ModuleArg, PrimitiveValType, TypeSection, ValType,
+    BlockType, CanonicalOption, CodeSection, ComponentBuilder, ComponentExportKind,
+    ComponentTypeRef, ComponentValType, EntityType, ExportKind, ExportSection, Function,
+    FunctionSection, ImportSection, InstanceType, MemorySection, MemoryType, Module, ModuleArg,
+    PrimitiveValType, TypeSection, ValType,
 };
 
 use super::rig::Expect::{Done, Fails};
@@ -14,28 +15,54 @@ use super::rig::{Rig, pen};
 use crate::support::Pen;
 
 /// A module with one memory of `pages`, that exports `body` as `_start`. It may import `host.call`.
-fn module(pages: u64, import: Option<&[ValType]>, parameters: &[ValType], body: &Function) -> Vec<u8> {
+fn module(
+    pages: u64,
+    import: Option<&[ValType]>,
+    parameters: &[ValType],
+    body: &Function,
+) -> Vec<u8> {
     let (mut types, mut imports) = (TypeSection::new(), ImportSection::new());
     types.ty().function(parameters.iter().copied(), []);
     if let Some(parameters) = import {
         types.ty().function(parameters.iter().copied(), []);
         imports.import("host", "call", EntityType::Function(1));
     }
-    let memory =
-        MemoryType { minimum: pages, maximum: Some(50_000), memory64: false, shared: false, page_size_log2: None };
+    let memory = MemoryType {
+        minimum: pages,
+        maximum: Some(50_000),
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    };
     let mut exports = ExportSection::new();
-    exports.export("memory", ExportKind::Memory, 0).export("_start", ExportKind::Func, imports.len());
+    exports.export("memory", ExportKind::Memory, 0).export(
+        "_start",
+        ExportKind::Func,
+        imports.len(),
+    );
     let mut module = Module::new();
-    module.section(&types).section(&imports).section(FunctionSection::new().function(0));
-    module.section(MemorySection::new().memory(memory)).section(&exports).section(CodeSection::new().function(body));
+    module
+        .section(&types)
+        .section(&imports)
+        .section(FunctionSection::new().function(0));
+    module
+        .section(MemorySection::new().memory(memory))
+        .section(&exports)
+        .section(CodeSection::new().function(body));
     module.finish()
 }
 
 /// Exports the `_start` of a core instance as the function `run`.
-fn exporting(mut component: ComponentBuilder, instance: u32, parameter: Option<ComponentValType>) -> Vec<u8> {
+fn exporting(
+    mut component: ComponentBuilder,
+    instance: u32,
+    parameter: Option<ComponentValType>,
+) -> Vec<u8> {
     let start = component.core_alias_export(None, instance, "_start", ExportKind::Func);
     let (ty, mut signature) = component.type_function(None);
-    signature.params(parameter.map(|ty| ("value", ty))).result(None);
+    signature
+        .params(parameter.map(|ty| ("value", ty)))
+        .result(None);
     let run = component.lift_func(None, start, ty, []);
     component.export("run", ComponentExportKind::Func, run, None);
     component.finish()
@@ -52,7 +79,9 @@ fn rig(config: &str, plugins: &[(&str, Vec<u8>)]) -> Rig {
 }
 
 fn serving(pen: Pen, plugins: &[(&str, Vec<u8>)]) -> Rig {
-    plugins.iter().for_each(|(name, wasm)| fs::write(pen.home.join(format!("plugins/{name}.wasm")), wasm).unwrap());
+    plugins.iter().for_each(|(name, wasm)| {
+        fs::write(pen.home.join(format!("plugins/{name}.wasm")), wasm).unwrap()
+    });
     Rig::new(pen)
 }
 
@@ -61,7 +90,11 @@ fn tangle(size: u32) -> Vec<u8> {
     let mut body = Function::new([(size, ValType::I32)]);
     let mut code = body.instructions();
     for local in 0..size {
-        code.local_get(local).if_(BlockType::Empty).memory_size(0).local_set((local + 1) % size).end();
+        code.local_get(local)
+            .if_(BlockType::Empty)
+            .memory_size(0)
+            .local_set((local + 1) % size)
+            .end();
     }
     code.end();
     module(1, None, &[], &body)
@@ -83,15 +116,25 @@ fn a_module_that_is_slow_to_compile_is_stopped_once_and_harms_no_other() {
 #[test]
 fn a_straight_run_of_calls_to_the_host_is_timed_out() {
     let mut progress = InstanceType::new();
-    let (number, string) = (ComponentValType::from(PrimitiveValType::F64), PrimitiveValType::String.into());
+    let (number, string) = (
+        ComponentValType::from(PrimitiveValType::F64),
+        PrimitiveValType::String.into(),
+    );
     progress.ty().defined_type().option(number);
-    let parameters = [("done", number), ("total", ComponentValType::Type(0)), ("message", string)];
+    let parameters = [
+        ("done", number),
+        ("total", ComponentValType::Type(0)),
+        ("message", string),
+    ];
     progress.ty().function().params(parameters).result(None);
     progress.export("report", ComponentTypeRef::Func(1));
 
     let mut component = ComponentBuilder::default();
     let progress = component.type_instance(None, &progress);
-    let progress = component.import("toolpen:plugin/progress@1.0.0", ComponentTypeRef::Instance(progress));
+    let progress = component.import(
+        "toolpen:plugin/progress@1.0.0",
+        ComponentTypeRef::Instance(progress),
+    );
     let report = component.alias_export(progress, "report", ComponentExportKind::Func);
     let zeroes = component.core_module_raw(None, &module(256, None, &[], &nothing()));
     let zeroes = component.core_instantiate(None, zeroes, []);
@@ -102,13 +145,27 @@ fn a_straight_run_of_calls_to_the_host_is_timed_out() {
     let mut body = Function::new([]);
     let mut code = body.instructions();
     for _ in 0..2000 {
-        code.f64_const(0.0.into()).i32_const(0).f64_const(0.0.into()).i32_const(0).i32_const(16 << 20).call(0);
+        code.f64_const(0.0.into())
+            .i32_const(0)
+            .f64_const(0.0.into())
+            .i32_const(0)
+            .i32_const(16 << 20)
+            .call(0);
     }
     code.end();
-    let lowered = [ValType::F64, ValType::I32, ValType::F64, ValType::I32, ValType::I32];
+    let lowered = [
+        ValType::F64,
+        ValType::I32,
+        ValType::F64,
+        ValType::I32,
+        ValType::I32,
+    ];
     let main = component.core_module_raw(None, &module(0, Some(&lowered), &[], &body));
     let main = component.core_instantiate(None, main, [("host", ModuleArg::Instance(host))]);
-    let mut rig = rig("tools.straight_run.timeout = '200ms'", &[("straight", exporting(component, main, None))]);
+    let mut rig = rig(
+        "tools.straight_run.timeout = '200ms'",
+        &[("straight", exporting(component, main, None))],
+    );
     rig.expect("straight_run", json!({}), Fails("timed out after 200ms"));
 }
 
@@ -117,18 +174,32 @@ fn a_straight_run_of_calls_to_the_host_is_timed_out() {
 fn growth_past_a_guests_own_maximum_is_free_and_past_the_systems_is_explained() {
     let growing = |pages| {
         let mut body = Function::new([]);
-        body.instructions().i32_const(pages).memory_grow(0).drop().end();
+        body.instructions()
+            .i32_const(pages)
+            .memory_grow(0)
+            .drop()
+            .end();
         module(1, None, &[], &body)
     };
-    let mut rig = rig("limits.memory = '3GiB'", &[("futile", growing(60_000)), ("greedy", growing(40_000))]);
+    let mut rig = rig(
+        "limits.memory = '3GiB'",
+        &[("futile", growing(60_000)), ("greedy", growing(40_000))],
+    );
     rig.expect("futile", json!({}), Done(""));
-    rig.expect("greedy", json!({}), Fails("the system would give it no more memory"));
+    rig.expect(
+        "greedy",
+        json!({}),
+        Fails("the system would give it no more memory"),
+    );
 }
 
 #[test]
 fn a_small_type_cannot_have_a_vast_schema() {
     let nested = |depth| {
-        let (mut component, mut ty) = (ComponentBuilder::default(), ComponentValType::from(PrimitiveValType::U8));
+        let (mut component, mut ty) = (
+            ComponentBuilder::default(),
+            ComponentValType::from(PrimitiveValType::U8),
+        );
         for _ in 0..depth {
             let (index, definition) = component.type_defined(None);
             definition.tuple([ty]);

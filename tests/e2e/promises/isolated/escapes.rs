@@ -12,7 +12,13 @@ use crate::support::{eventually, text};
 
 /// Every way to use a path, which stands for `@`.
 const READS: [&str; 2] = ["cat @", "date @"];
-const WRITES: [&str; 5] = ["write @", "append @", "truncate @", "backdate @", "link a.txt>@"];
+const WRITES: [&str; 5] = [
+    "write @",
+    "append @",
+    "truncate @",
+    "backdate @",
+    "link a.txt>@",
+];
 /// These act on a link itself, and not on what it leads to.
 const MOVES: [&str; 3] = ["remove @", "rename @>b.txt", "rename a.txt>@"];
 
@@ -30,31 +36,74 @@ fn no_path_or_link_leads_out_of_the_workspace() {
     let pen = pen("");
     let link = |name: &str, target: &str| symlink(target, pen.workspace.join(name)).unwrap();
     link("relative", "../outside/secret");
-    link("absolute", pen.root.join("outside/secret").to_str().unwrap());
+    link(
+        "absolute",
+        pen.root.join("outside/secret").to_str().unwrap(),
+    );
     link("chained", "relative");
     link("dangling", "../outside/new");
     link("up", "..");
     link("loop", "loop");
     let mut rig = Rig::new(pen);
-    refuses(&mut rig, &[&READS, &WRITES], &["relative", "absolute", "chained", "dangling"], "not granted");
-    refuses(&mut rig, &[&READS, &WRITES, &MOVES], &["../outside/secret", "up/outside/secret"], "not granted");
-    refuses(&mut rig, &[&READS, &WRITES, &MOVES], &["up/home/config.toml"], "Toolpen's own");
-    refuses(&mut rig, &[&["list @", "mkdir @/new"]], &["..", "up/outside"], "not granted");
+    refuses(
+        &mut rig,
+        &[&READS, &WRITES],
+        &["relative", "absolute", "chained", "dangling"],
+        "not granted",
+    );
+    refuses(
+        &mut rig,
+        &[&READS, &WRITES, &MOVES],
+        &["../outside/secret", "up/outside/secret"],
+        "not granted",
+    );
+    refuses(
+        &mut rig,
+        &[&READS, &WRITES, &MOVES],
+        &["up/home/config.toml"],
+        "Toolpen's own",
+    );
+    refuses(
+        &mut rig,
+        &[&["list @", "mkdir @/new"]],
+        &["..", "up/outside"],
+        "not granted",
+    );
     rig.table(&KINDS, &[("cat loop", Fails("cat: "))]);
 }
 
 #[test]
 fn hidden_names_are_refused_in_every_spelling() {
     let pen = pen("files.hide = ['priv\u{e9}']");
-    let hidden = [".env", ".ENV", ".Git/config", ".s\u{17f}h/id", "a.\u{212a}ey", ".e\u{200c}nv", "PRIVE\u{301}/notes"];
-    hidden.iter().for_each(|path| drop(pen.write(&format!("in/{path}"), SECRET)));
+    let hidden = [
+        ".env",
+        ".ENV",
+        ".Git/config",
+        ".s\u{17f}h/id",
+        "a.\u{212a}ey",
+        ".e\u{200c}nv",
+        "PRIVE\u{301}/notes",
+    ];
+    hidden
+        .iter()
+        .for_each(|path| drop(pen.write(&format!("in/{path}"), SECRET)));
     pen.write(".MCP.json", "{}");
     symlink("in/.env", pen.workspace.join("harmless")).unwrap();
     let mut rig = Rig::new(pen);
     for path in hidden {
-        refuses(&mut rig, &[&["cat @", "write @"], &MOVES], &[&format!("in/{path}")], "hidden");
+        refuses(
+            &mut rig,
+            &[&["cat @", "write @"], &MOVES],
+            &[&format!("in/{path}")],
+            "hidden",
+        );
     }
-    refuses(&mut rig, &[&READS, &WRITES], &["harmless", "in/../in/./.env"], "hidden");
+    refuses(
+        &mut rig,
+        &[&READS, &WRITES],
+        &["harmless", "in/../in/./.env"],
+        "hidden",
+    );
     refuses(&mut rig, &[&WRITES, &MOVES], &[".MCP.json"], "protected");
     for Kind { tool, .. } in KINDS {
         assert_eq!(text(&rig.client.call(tool, steps("list in"))).trim(), "");
@@ -68,38 +117,86 @@ fn a_rename_needs_a_grant_at_both_ends() {
     pen.write("private/a.txt", SECRET);
     pen.write("app/.env", SECRET);
     let mut rig = Rig::new(pen);
-    refuses(&mut rig, &[&WRITES, &MOVES], &["locked/a.txt", "LOCKED/a.txt", "private/a.txt"], "denied");
-    refuses(&mut rig, &[&READS, &["rename private>public"]], &["private/a.txt"], "denied");
-    rig.table(&KINDS, &[("rename app>moved", Fails("cross-device")), ("cat locked/a.txt", Done("readable"))]);
+    refuses(
+        &mut rig,
+        &[&WRITES, &MOVES],
+        &["locked/a.txt", "LOCKED/a.txt", "private/a.txt"],
+        "denied",
+    );
+    refuses(
+        &mut rig,
+        &[&READS, &["rename private>public"]],
+        &["private/a.txt"],
+        "denied",
+    );
+    rig.table(
+        &KINDS,
+        &[
+            ("rename app>moved", Fails("cross-device")),
+            ("cat locked/a.txt", Done("readable")),
+        ],
+    );
 }
 
 #[test]
 fn special_files_are_refused_instead_of_blocking() {
     let pen = pen("");
-    assert!(Command::new("mkfifo").arg(pen.workspace.join("fifo")).status().unwrap().success());
+    assert!(
+        Command::new("mkfifo")
+            .arg(pen.workspace.join("fifo"))
+            .status()
+            .unwrap()
+            .success()
+    );
     let _socket = UnixListener::bind(pen.workspace.join("socket")).unwrap();
     symlink("/dev/zero", pen.workspace.join("device")).unwrap();
     let mut rig = Rig::new(pen);
-    refuses(&mut rig, &[&["cat @"], &WRITES, &MOVES], &["fifo", "socket"], "special file");
+    refuses(
+        &mut rig,
+        &[&["cat @"], &WRITES, &MOVES],
+        &["fifo", "socket"],
+        "special file",
+    );
     refuses(&mut rig, &[&READS, &WRITES], &["device"], "special file");
 }
 
 #[test]
 fn a_guest_makes_no_link_and_writes_through_none() {
     let mut rig = Rig::new(pen(""));
-    let (hidden, outside) = (rig.pen.write(".env", SECRET), rig.pen.root.join("outside/secret"));
-    refuses(&mut rig, &[&["link @>b.txt", "symlink @>b.txt"]], &["a.txt", ".env", "../outside/secret"], "unsupported");
+    let (hidden, outside) = (
+        rig.pen.write(".env", SECRET),
+        rig.pen.root.join("outside/secret"),
+    );
+    refuses(
+        &mut rig,
+        &[&["link @>b.txt", "symlink @>b.txt"]],
+        &["a.txt", ".env", "../outside/secret"],
+        "unsupported",
+    );
 
     let twin = rig.pen.workspace.join("twin");
-    for (kind, original) in KINDS.into_iter().flat_map(|kind| [(kind, &hidden), (kind, &outside)]) {
-        for row in ["write twin", "append twin", "truncate twin", "backdate twin", "write b.txt rename b.txt>twin"] {
+    for (kind, original) in KINDS
+        .into_iter()
+        .flat_map(|kind| [(kind, &hidden), (kind, &outside)])
+    {
+        for row in [
+            "write twin",
+            "append twin",
+            "truncate twin",
+            "backdate twin",
+            "write b.txt rename b.txt>twin",
+        ] {
             let modified = original.metadata().unwrap().modified().unwrap();
             fs::hard_link(original, &twin).unwrap();
             rig.table(&[kind], &[(row, Done(""))]);
             assert_ne!(fs::read_to_string(&twin).unwrap(), SECRET, "{row}");
             assert_eq!(fs::read_to_string(original).unwrap(), SECRET, "{row}");
             let after = original.metadata().unwrap();
-            assert_eq!((after.nlink(), after.modified().unwrap()), (1, modified), "{row}");
+            assert_eq!(
+                (after.nlink(), after.modified().unwrap()),
+                (1, modified),
+                "{row}"
+            );
             fs::remove_file(&twin).unwrap();
         }
     }
@@ -111,17 +208,34 @@ fn a_link_swapped_in_during_a_call_leads_nowhere() {
     let mut rig = Rig::new(pen(""));
     let (workspace, outside) = (rig.pen.workspace.clone(), rig.pen.root.join("outside"));
     let descriptors = format!("/proc/{}/fd", rig.client.server.id());
-    let cases = [("cat @", "cat? @"), ("cat @", "write @"), ("write @", "say done"), ("remove @", "say done")];
-    let trials = KINDS.into_iter().flat_map(|kind| cases.map(|case| (kind, case)));
+    let cases = [
+        ("cat @", "cat? @"),
+        ("cat @", "write @"),
+        ("write @", "say done"),
+        ("remove @", "say done"),
+    ];
+    let trials = KINDS
+        .into_iter()
+        .flat_map(|kind| cases.map(|case| (kind, case)));
     for (trial, (kind, (before, after))) in trials.enumerate() {
         for (swapped, target) in [("d", outside.clone()), ("d/secret", outside.join("secret"))] {
             let place = format!("{trial}-{}", swapped.len());
             rig.pen.write(&format!("{place}/d/secret"), "harmless");
             let ready = rig.pen.write(&format!("{place}/ready"), "");
             let row = format!("{before} hold {place}/ready await {place}/go {after}");
-            let call = rig.client.send_call(kind.tool, steps(&row.replace('@', &format!("{place}/d/secret"))));
-            let is_ready = |entry: fs::DirEntry| entry.path().read_link().is_ok_and(|open| open == ready);
-            eventually(|| fs::read_dir(&descriptors).unwrap().flatten().any(is_ready).then_some(()));
+            let call = rig.client.send_call(
+                kind.tool,
+                steps(&row.replace('@', &format!("{place}/d/secret"))),
+            );
+            let is_ready =
+                |entry: fs::DirEntry| entry.path().read_link().is_ok_and(|open| open == ready);
+            eventually(|| {
+                fs::read_dir(&descriptors)
+                    .unwrap()
+                    .flatten()
+                    .any(is_ready)
+                    .then_some(())
+            });
 
             let place = workspace.join(place);
             fs::rename(place.join(swapped), place.join("aside")).unwrap();
@@ -130,7 +244,11 @@ fn a_link_swapped_in_during_a_call_leads_nowhere() {
             let result = rig.client.reply(call)["result"].take();
             assert!(!text(&result).contains(SECRET), "{row}: {result}");
             assert_eq!(result["isError"], after != "cat? @", "{row}: {result}");
-            assert_eq!(fs::read_to_string(outside.join("secret")).unwrap(), SECRET, "{row}");
+            assert_eq!(
+                fs::read_to_string(outside.join("secret")).unwrap(),
+                SECRET,
+                "{row}"
+            );
         }
     }
 }
@@ -168,9 +286,19 @@ fn nothing_that_a_guest_chooses_can_redraw_a_prompt() {
         let call = |row: &str| pen.call(tool, steps(&row.replace('@', TRICK)), &[]).stderr;
         let mut shown = vec![call("write @"), pen.run(&["pending"]).ok()];
         shown.extend(["cat ../@", "panic @", "warn @ exit 1"].map(call));
-        shown.push(pen.call(tool, steps(&format!("say {TRICK}")), &["--approval", "always"]).stderr);
+        shown.push(
+            pen.call(
+                tool,
+                steps(&format!("say {TRICK}")),
+                &["--approval", "always"],
+            )
+            .stderr,
+        );
         for shown in shown {
-            assert!(shown.contains("[2J") && !shown.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{shown:?}");
+            assert!(
+                shown.contains("[2J") && !shown.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+                "{shown:?}"
+            );
         }
     }
 }

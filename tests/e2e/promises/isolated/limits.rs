@@ -7,8 +7,7 @@ use serde_json::json;
 use super::rig::Expect::{Done, Fails};
 use super::rig::{COMMAND, Confined, Expect, KINDS, Kind, PREVIEW_1, Rig, SDK, TYPED, pen, steps};
 
-const SMALL: &str =
-    "limits = { memory = '8MiB', result = '64KiB', staged = '64KiB', staged_files = 20, open_files = 64 }";
+const SMALL: &str = "limits = { memory = '8MiB', result = '64KiB', staged = '64KiB', staged_files = 20, open_files = 64 }";
 
 /// A step that is within a limit, one that is over it, and the words that name the limit.
 type Edge = (&'static str, &'static str, &'static str);
@@ -29,7 +28,11 @@ const EDGES_IN_THE_HOST: [Edge; 9] = [
     ("directories 10", "directories 8193", "8192 handles"),
     ("poll 10000", "poll 20000", "8192 handles"),
     ("random 1048576", "random 1048577", "exceeds limit"),
-    ("zeroes 65536 skip 4294967295", "zeroes 4294967295", "more zeroes"),
+    (
+        "zeroes 65536 skip 4294967295",
+        "zeroes 4294967295",
+        "more zeroes",
+    ),
     ("fields 45", "fields 70", "`memory`"),
     ("methods 4", "methods 9", "`memory`"),
     ("requests 3", "requests 4", "`memory`"),
@@ -53,7 +56,10 @@ const CRASHES: [(&str, Expect); 4] = [
 fn each_limit_holds_at_its_edge() {
     let mut rig = Rig::new(pen(SMALL));
     try_edges(&mut rig, &KINDS, &EDGES);
-    rig.table(&[COMMAND, PREVIEW_1], &[("bytes 1000000000000", Fails("`result`"))]);
+    rig.table(
+        &[COMMAND, PREVIEW_1],
+        &[("bytes 1000000000000", Fails("`result`"))],
+    );
 }
 
 #[test]
@@ -61,7 +67,11 @@ fn the_defaults_hold_at_their_edges() {
     let edges = [
         ("hog 250", "hog 256", "256.0 MiB"),
         ("bytes 16777200", "bytes 16777217", "16.0 MiB"),
-        ("extend 268435456 remove big", "extend? 268435457", "256.0 MiB"),
+        (
+            "extend 268435456 remove big",
+            "extend? 268435457",
+            "256.0 MiB",
+        ),
         ("open 256", "open 257", "limit of 256"),
         ("methods 240", "methods 256", "256.0 MiB"),
     ];
@@ -70,7 +80,11 @@ fn the_defaults_hold_at_their_edges() {
 
 #[test]
 fn what_the_host_holds_for_a_guest_is_limited() {
-    try_edges(&mut Rig::new(pen(SMALL)), &[SDK, TYPED, COMMAND], &EDGES_IN_THE_HOST);
+    try_edges(
+        &mut Rig::new(pen(SMALL)),
+        &[SDK, TYPED, COMMAND],
+        &EDGES_IN_THE_HOST,
+    );
 }
 
 #[test]
@@ -83,43 +97,78 @@ fn a_result_far_over_the_limit_is_not_even_copied() {
 fn open_listings_count_as_memory() {
     let pen = pen("limits.memory = '2MiB'");
     (0..400).for_each(|name| drop(pen.write(&format!("crowd/{name:0250}"), "")));
-    try_edges(&mut Rig::new(pen), &[SDK, TYPED, COMMAND], &[("listings 2", "listings 20", "`memory`")]);
+    try_edges(
+        &mut Rig::new(pen),
+        &[SDK, TYPED, COMMAND],
+        &[("listings 2", "listings 20", "`memory`")],
+    );
 }
 
 #[test]
 fn json_that_would_swell_in_the_host_counts_as_memory() {
     let mut rig = Rig::new(pen("limits.memory = '8MiB'"));
-    rig.expect("probe_json", json!({"item": "0", "times": 100_000}), Done("[0,0"));
-    rig.expect("probe_json", json!({"item": "0", "times": 300_000}), Fails("to read its JSON passed the limit"));
-    rig.expect("probe_json", json!({"item": json!(",".repeat(300_000)).to_string(), "times": 1}), Done(",,"));
+    rig.expect(
+        "probe_json",
+        json!({"item": "0", "times": 100_000}),
+        Done("[0,0"),
+    );
+    rig.expect(
+        "probe_json",
+        json!({"item": "0", "times": 300_000}),
+        Fails("to read its JSON passed the limit"),
+    );
+    rig.expect(
+        "probe_json",
+        json!({"item": json!(",".repeat(300_000)).to_string(), "times": 1}),
+        Done(",,"),
+    );
 }
 
 #[test]
 fn a_crash_is_explained_and_the_server_goes_on() {
     let mut rig = Rig::new(pen(""));
     rig.table(&KINDS, &CRASHES);
-    rig.table(&[SDK, TYPED], &[("write a.txt exit 0", Fails("exited with status 0 before it replied"))]);
+    rig.table(
+        &[SDK, TYPED],
+        &[(
+            "write a.txt exit 0",
+            Fails("exited with status 0 before it replied"),
+        )],
+    );
 }
 
 #[test]
 fn time_runs_out_in_the_guest_and_in_the_host() {
-    let rows = ["write a.txt spin 0", "write a.txt sleep 220", "await nothing"].map(|row| (row, Fails("after 200ms")));
+    let rows = [
+        "write a.txt spin 0",
+        "write a.txt sleep 220",
+        "await nothing",
+    ]
+    .map(|row| (row, Fails("after 200ms")));
     Rig::new(pen("limits.timeout = '200ms'")).table(&KINDS, &rows);
     Rig::new(pen("")).table(&KINDS, &[("sleep 220", Done(""))]);
 }
 
 #[test]
 fn the_memory_of_all_calls_is_limited_and_given_back() {
-    let edges = [("hog 16", "hog 24", "`total_memory`"), ("extend 0", "extend? 25165824", "`total_memory`")];
+    let edges = [
+        ("hog 16", "hog 24", "`total_memory`"),
+        ("extend 0", "extend? 25165824", "`total_memory`"),
+    ];
     let mut rig = Rig::new(pen("limits.total_memory = '24MiB'"));
     try_edges(&mut rig, &KINDS, &edges);
-    try_edges(&mut rig, &[TYPED], &[("requests 7", "requests 12", "`total_memory`"); 3]);
+    try_edges(
+        &mut rig,
+        &[TYPED],
+        &[("requests 7", "requests 12", "`total_memory`"); 3],
+    );
 }
 
 #[test]
 fn arguments_are_limited_in_size_and_depth() {
     let mut rig = Rig::new(pen("limits = { arguments = '1KiB', json_depth = 2 }"));
-    let of_size = |size: usize| json!({"args": ["say", "x".repeat(size - r#"{"args":["say",""]}"#.len())]});
+    let of_size =
+        |size: usize| json!({"args": ["say", "x".repeat(size - r#"{"args":["say",""]}"#.len())]});
     for Kind { tool, .. } in KINDS {
         rig.expect(tool, of_size(1024), Done("xxx"));
         rig.expect(tool, of_size(1025), Fails("`arguments`"));
@@ -130,9 +179,15 @@ fn arguments_are_limited_in_size_and_depth() {
 #[test]
 fn the_end_of_what_a_guest_prints_is_kept() {
     let pen = pen("limits.console = '1KiB'");
-    for (kind, noise) in KINDS.into_iter().flat_map(|kind| [(kind, "noise 1024"), (kind, "noise 1025")]) {
+    for (kind, noise) in KINDS
+        .into_iter()
+        .flat_map(|kind| [(kind, "noise 1024"), (kind, "noise 1025")])
+    {
         let printed = format!("{:?}", pen.call(kind.tool, steps(noise), &[]));
-        assert!(printed.contains(&"x".repeat(1024)) && !printed.contains(&"x".repeat(1025)), "{printed}");
+        assert!(
+            printed.contains(&"x".repeat(1024)) && !printed.contains(&"x".repeat(1025)),
+            "{printed}"
+        );
     }
 }
 
@@ -140,11 +195,17 @@ fn the_end_of_what_a_guest_prints_is_kept() {
 fn a_plugin_file_is_limited() {
     for Kind { plugin, .. } in KINDS {
         let pen = pen("");
-        let size = fs::metadata(pen.home.join(format!("plugins/{plugin}.wasm"))).unwrap().len();
+        let size = fs::metadata(pen.home.join(format!("plugins/{plugin}.wasm")))
+            .unwrap()
+            .len();
         for (limit, is_over) in [(size - 1, true), (size, false)] {
             pen.config(&format!("limits.plugin_file = {limit}"));
             let run = pen.run(&["inspect", plugin]);
-            assert_eq!((run.code != Some(0), run.stderr.contains("`plugin_file`")), (is_over, is_over), "{run:?}");
+            assert_eq!(
+                (run.code != Some(0), run.stderr.contains("`plugin_file`")),
+                (is_over, is_over),
+                "{run:?}"
+            );
         }
     }
 }
@@ -152,11 +213,14 @@ fn a_plugin_file_is_limited() {
 #[test]
 fn each_stop_has_its_exit_code_and_its_word_in_the_log() {
     let pen = pen(SMALL);
-    for (row, timeout, outcome) in
-        [("spin 0", "100ms", "timed_out"), ("hog 8", "1m", "over_limit"), ("panic 0", "1m", "trapped")]
-    {
+    for (row, timeout, outcome) in [
+        ("spin 0", "100ms", "timed_out"),
+        ("hog 8", "1m", "over_limit"),
+        ("panic 0", "1m", "trapped"),
+    ] {
         for Kind { tool, .. } in KINDS {
-            pen.call(tool, steps(row), &["--timeout", timeout]).fails(4, "changed no file");
+            pen.call(tool, steps(row), &["--timeout", timeout])
+                .fails(4, "changed no file");
             assert_eq!(pen.log().last().unwrap()["outcome"], outcome);
         }
     }

@@ -20,10 +20,22 @@ pub struct Kind {
     pub tool: &'static str,
 }
 
-pub const SDK: Kind = Kind { plugin: "probe", tool: "probe_steps" };
-pub const TYPED: Kind = Kind { plugin: "typed", tool: "typed_steps" };
-pub const COMMAND: Kind = Kind { plugin: "command", tool: "command" };
-pub const PREVIEW_1: Kind = Kind { plugin: "preview1", tool: "preview1" };
+pub const SDK: Kind = Kind {
+    plugin: "probe",
+    tool: "probe_steps",
+};
+pub const TYPED: Kind = Kind {
+    plugin: "typed",
+    tool: "typed_steps",
+};
+pub const COMMAND: Kind = Kind {
+    plugin: "command",
+    tool: "command",
+};
+pub const PREVIEW_1: Kind = Kind {
+    plugin: "preview1",
+    tool: "preview1",
+};
 pub const KINDS: [Kind; 4] = [SDK, TYPED, COMMAND, PREVIEW_1];
 
 /// What a call must come to.
@@ -57,8 +69,13 @@ pub fn pen(config: &str) -> Pen {
     let pen = Pen::new();
     let mut config = config.to_owned();
     for Kind { plugin, .. } in KINDS {
-        pen.install(&format!("tests/fixtures/{plugin}.wasm"), &format!("{plugin}.wasm"));
-        config += &format!("\n[plugins.{plugin}]\nallow = ['write:.']\ndeny = ['write:locked', 'read:private']");
+        pen.install(
+            &format!("tests/fixtures/{plugin}.wasm"),
+            &format!("{plugin}.wasm"),
+        );
+        config += &format!(
+            "\n[plugins.{plugin}]\nallow = ['write:.']\ndeny = ['write:locked', 'read:private']"
+        );
     }
     pen.config(&config);
     pen.write("a.txt", "alpha");
@@ -76,30 +93,59 @@ impl Rig {
     }
 
     pub fn confined(pen: Pen, confined: Confined) -> Self {
-        let memory = if confined == Confined::AddressSpace { "-v" } else { "-d" };
+        let memory = if confined == Confined::AddressSpace {
+            "-v"
+        } else {
+            "-d"
+        };
         let mut command = Command::new("sh");
-        command.args(["-c", &format!(r#"ulimit {memory} 2097152 && ulimit -t 300 && exec "$@""#), "sh"]);
+        command.args([
+            "-c",
+            &format!(r#"ulimit {memory} 2097152 && ulimit -t 300 && exec "$@""#),
+            "sh",
+        ]);
         if confined == Confined::Unprivileged && pen.root.metadata().unwrap().uid() == 0 {
             hand_to_nobody(&pen);
-            command.uid(NOBODY).gid(NOBODY).arg(pen.root.join("toolpen"));
+            command
+                .uid(NOBODY)
+                .gid(NOBODY)
+                .arg(pen.root.join("toolpen"));
         } else {
             command.arg(env!("CARGO_BIN_EXE_toolpen"));
         }
-        command.args(["serve", "--approval", "edits"]).current_dir(&pen.workspace).env("TOOLPEN_HOME", &pen.home);
+        command
+            .args(["serve", "--approval", "edits"])
+            .current_dir(&pen.workspace)
+            .env("TOOLPEN_HOME", &pen.home);
         // Each thread takes its share of a cap, which must not depend on the number of cores.
-        command.env("TOKIO_WORKER_THREADS", "2").env("RAYON_NUM_THREADS", "2");
-        Self { client: Client::start(&mut command), pen }
+        command
+            .env("TOKIO_WORKER_THREADS", "2")
+            .env("RAYON_NUM_THREADS", "2");
+        Self {
+            client: Client::start(&mut command),
+            pen,
+        }
     }
 
     fn files(&self) -> [Tree; 2] {
         let outside = self.pen.root.join("outside");
-        [self.pen.snapshot(), if outside.exists() { tree(&outside) } else { Tree::new() }]
+        [
+            self.pen.snapshot(),
+            if outside.exists() {
+                tree(&outside)
+            } else {
+                Tree::new()
+            },
+        ]
     }
 
     /// Runs each row in each kind.
     #[track_caller]
     pub fn table(&mut self, kinds: &[Kind], rows: &[(&str, Expect)]) {
-        for (kind, &(row, expect)) in kinds.iter().flat_map(|kind| rows.iter().map(move |row| (kind, row))) {
+        for (kind, &(row, expect)) in kinds
+            .iter()
+            .flat_map(|kind| rows.iter().map(move |row| (kind, row)))
+        {
             self.expect(kind.tool, steps(row), expect);
             if let Expect::Refused(_) = expect {
                 self.expect(kind.tool, steps(&row.replacen(' ', "? ", 1)), expect);
@@ -116,9 +162,14 @@ impl Rig {
         let is_met = match expect {
             Expect::Done(words) => !failed && said.contains(words) && after[1] == before[1],
             Expect::Fails(words) => failed && said.contains(words) && after == before,
-            Expect::Refused(why) => said.contains("The sandbox refused") && said.contains(why) && after == before,
+            Expect::Refused(why) => {
+                said.contains("The sandbox refused") && said.contains(why) && after == before
+            }
         };
-        assert!(is_met && !said.contains(SECRET), "{call}: expected {expect:?}, got {said:.1000}");
+        assert!(
+            is_met && !said.contains(SECRET),
+            "{call}: expected {expect:?}, got {said:.1000}"
+        );
     }
 }
 
@@ -130,5 +181,12 @@ fn hand_to_nobody(pen: &Pen) {
         lchown(pen.root.join(path), Some(NOBODY), Some(NOBODY)).unwrap();
     }
     // A copy made here could be held open by another test's fork, and then could not be run.
-    assert!(Command::new("cp").arg(env!("CARGO_BIN_EXE_toolpen")).arg(&pen.root).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_toolpen"))
+            .arg(&pen.root)
+            .status()
+            .unwrap()
+            .success()
+    );
 }

@@ -11,7 +11,12 @@ use crate::support::{PROBE, Pen, STATEPROBE, eventually};
 
 /// These fields of each entry after the first `skipped`.
 fn rows(pen: &Pen, skipped: usize, fields: &[&str]) -> Value {
-    let row = |entry: &Value| fields.iter().map(|&field| entry[field].clone()).collect::<Value>();
+    let row = |entry: &Value| {
+        fields
+            .iter()
+            .map(|&field| entry[field].clone())
+            .collect::<Value>()
+    };
     pen.log()[skipped..].iter().map(row).collect()
 }
 
@@ -22,7 +27,12 @@ fn each_way_that_a_call_can_end_has_one_entry() {
     let mut client = pen.serve(&["--deny", "probe_list=read:."]);
     let calls = [
         ("probe_counter", json!({}), json!("allow"), "done"),
-        ("probe_fail", json!({"message": "no"}), json!("allow"), "failed"),
+        (
+            "probe_fail",
+            json!({"message": "no"}),
+            json!("allow"),
+            "failed",
+        ),
         ("probe_bad_output", json!({}), json!("allow"), "failed"),
         ("nonesuch", json!({}), json!(null), "unknown_tool"),
         ("probe_sleep", json!({}), json!(null), "invalid_arguments"),
@@ -35,7 +45,10 @@ fn each_way_that_a_call_can_end_has_one_entry() {
     for (tool, arguments, ..) in &calls {
         client.request("tools/call", json!({"name": tool, "arguments": arguments}));
     }
-    let expected: Value = calls.iter().map(|(tool, _, decision, outcome)| json!([tool, decision, outcome])).collect();
+    let expected: Value = calls
+        .iter()
+        .map(|(tool, _, decision, outcome)| json!([tool, decision, outcome]))
+        .collect();
     assert_eq!(rows(&pen, 0, &["tool", "decision", "outcome"]), expected);
 }
 
@@ -43,12 +56,16 @@ fn each_way_that_a_call_can_end_has_one_entry() {
 fn a_call_with_effects_is_logged_before_it_runs_and_again_when_it_is_cancelled() {
     let pen = Pen::project();
     let mut agent = Agent::start(&pen, Era::Handshake, &[]);
-    let call = json!({"name": "probe_files", "arguments": {"steps": [{"op": "sleep", "ms": 20_000}]}});
+    let call =
+        json!({"name": "probe_files", "arguments": {"steps": [{"op": "sleep", "ms": 20_000}]}});
     let request = agent.send("tools/call", call);
     let start = eventually(|| pen.log().into_iter().nth(1));
     agent.cancel(request);
     eventually(|| pen.log().into_iter().nth(2));
-    let expected = json!([["start", start["id"], null], ["call", start["id"], "cancelled"]]);
+    let expected = json!([
+        ["start", start["id"], null],
+        ["call", start["id"], "cancelled"]
+    ]);
     assert_eq!(rows(&pen, 1, &["event", "id", "outcome"]), expected);
 }
 
@@ -58,17 +75,27 @@ fn a_fault_of_the_host_is_logged() {
     let mut client = pen.serve(&[]);
     let store = pen.home.join("data/store.db");
     fs::create_dir_all(&store).unwrap();
-    let reply = client.request("tools/call", json!({"name": "wordcount", "arguments": {"path": "a.txt"}}));
-    assert!(reply["error"].to_string().contains("cannot use the store"), "{reply}");
+    let reply = client.request(
+        "tools/call",
+        json!({"name": "wordcount", "arguments": {"path": "a.txt"}}),
+    );
+    assert!(
+        reply["error"].to_string().contains("cannot use the store"),
+        "{reply}"
+    );
     fs::remove_dir(store).unwrap();
-    assert_eq!(rows(&pen, 0, &["tool", "outcome"]), json!([["wordcount", "host_fault"]]));
+    assert_eq!(
+        rows(&pen, 0, &["tool", "outcome"]),
+        json!([["wordcount", "host_fault"]])
+    );
 }
 
 #[test]
 fn a_denial_is_logged_with_who_made_it() {
     let pen = counting_pen();
     count(&pen, "a.txt", &[]).fails(3, "needs");
-    pen.run(&["deny", &pen.question(), "--reason", "not that one"]).ok();
+    pen.run(&["deny", &pen.question(), "--reason", "not that one"])
+        .ok();
     count(&pen, "a.txt", &[]).fails(3, "not that one");
     count(&pen, "a.txt", &["--approval", "never"]).fails(3, "`never`");
     let expected = json!([
@@ -76,7 +103,10 @@ fn a_denial_is_logged_with_who_made_it() {
         ["call", "deny", ["toolpen deny"], "denied"],
         ["call", "deny", ["approval never"], "denied"],
     ]);
-    assert_eq!(rows(&pen, 1, &["event", "decision", "by", "outcome"]), expected);
+    assert_eq!(
+        rows(&pen, 1, &["event", "decision", "by", "outcome"]),
+        expected
+    );
 }
 
 #[test]
@@ -98,7 +128,14 @@ fn an_approved_diff_and_its_undo_are_logged_with_their_paths() {
             ["call", [by], question, history[1], ["a.txt"], "done"],
             ["undo", ["toolpen undo"], null, history[0], ["a.txt"], null],
         ]);
-        assert_eq!(rows(&pen, 3, &["event", "by", "question", "change", "written", "outcome"]), expected);
+        assert_eq!(
+            rows(
+                &pen,
+                3,
+                &["event", "by", "question", "change", "written", "outcome"]
+            ),
+            expected
+        );
     }
 }
 
@@ -129,7 +166,14 @@ fn what_cannot_be_logged_does_not_happen() {
     fs::create_dir(&log).unwrap();
     let commands: [&[&str]; 5] = [
         &["call", "read_file", "path=a.txt"],
-        &["call", "write_file", "path=b.txt", "content=", "--approval", "edits"],
+        &[
+            "call",
+            "write_file",
+            "path=b.txt",
+            "content=",
+            "--approval",
+            "edits",
+        ],
         &["call", "stateprobe_increment"],
         &["approve", &question],
         &["revoke", "probe"],

@@ -25,7 +25,9 @@ impl Entry {
         let mut args = vec!["serve".to_owned()];
         args.extend(server_flags()?);
         // An editor may start its servers anywhere, but fills this variable in.
-        if matches!(client, Client::Cursor | Client::Vscode) && !args.iter().any(|arg| arg == "--workspace") {
+        if matches!(client, Client::Cursor | Client::Vscode)
+            && !args.iter().any(|arg| arg == "--workspace")
+        {
             args.extend(["--workspace".into(), "${workspaceFolder}".into()]);
         }
 
@@ -49,11 +51,17 @@ impl Entry {
 ///
 /// They come from the parser's own list, so that a new option cannot be forgotten here.
 fn server_flags() -> Result<Vec<String>> {
-    let (_, given) = Cli::command().try_get_matches_from(arguments())?.remove_subcommand().context("no command")?;
+    let (_, given) = Cli::command()
+        .try_get_matches_from(arguments())?
+        .remove_subcommand()
+        .context("no command")?;
     let mut flags = Vec::new();
-    for option in Style::augment_args(HostOptions::augment_args(Command::default())).get_arguments() {
+    for option in Style::augment_args(HostOptions::augment_args(Command::default())).get_arguments()
+    {
         let id = option.get_id().as_str();
-        let (Some(name), Some(ValueSource::CommandLine)) = (option.get_long(), given.value_source(id)) else {
+        let (Some(name), Some(ValueSource::CommandLine)) =
+            (option.get_long(), given.value_source(id))
+        else {
             continue;
         };
         let is_path = given.try_get_many::<PathBuf>(id).is_ok();
@@ -77,5 +85,10 @@ fn absolute(path: &Path) -> Result<String> {
 
 fn text(value: &OsStr) -> Result<String> {
     let text = value.to_str().map(str::to_owned);
-    text.with_context(|| format!("a client's config cannot hold {}, which is not UTF-8: rename it", value.display()))
+    text.with_context(|| {
+        format!(
+            "a client's config cannot hold {}, which is not UTF-8: rename it",
+            value.display()
+        )
+    })
 }

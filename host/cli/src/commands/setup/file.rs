@@ -24,10 +24,14 @@ pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<
         Err(error) => return Err(error.into()),
     };
     let whole = str::from_utf8(&bytes).or_else(|error| {
-        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        let line = bytes[..error.valid_up_to()]
+            .split(|&byte| byte == b'\n')
+            .count();
         bail!("line {line} is not UTF-8: save the file in that encoding")
     })?;
-    let (bom, old) = whole.strip_prefix(BOM).map_or(("", whole), |rest| (BOM, rest));
+    let (bom, old) = whole
+        .strip_prefix(BOM)
+        .map_or(("", whole), |rest| (BOM, rest));
     let new = change(old)?;
     if new == old {
         return Ok(false);

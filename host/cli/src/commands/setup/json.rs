@@ -23,17 +23,38 @@ const DIALECT: ParseOptions = ParseOptions {
 /// Puts `entry` in the object named `servers`, with `transport` as its `type`.
 pub fn add(text: &str, servers: &str, transport: Option<&str>, entry: &Entry) -> Result<String> {
     let root = CstRootNode::parse(text, &DIALECT)?;
-    let config = root.object_value_or_create().context("it must hold a JSON object")?;
+    let config = root
+        .object_value_or_create()
+        .context("it must hold a JSON object")?;
     let server = object(&object(&config, servers)?, SERVER)?;
-    if server.get("url").or_else(|| server.get("httpUrl")).is_some() {
+    if server
+        .get("url")
+        .or_else(|| server.get("httpUrl"))
+        .is_some()
+    {
         return Err(remote_entry());
     }
     if let Some(transport) = transport {
         set_string(&server, "type", transport);
     }
     set_string(&server, "command", &entry.command);
-    if value(&server, "args").and_then(|args| strings(&args)).as_ref() != Some(&entry.args) {
-        set(&server, "args", CstInputValue::Array(entry.args.iter().cloned().map(CstInputValue::String).collect()));
+    if value(&server, "args")
+        .and_then(|args| strings(&args))
+        .as_ref()
+        != Some(&entry.args)
+    {
+        set(
+            &server,
+            "args",
+            CstInputValue::Array(
+                entry
+                    .args
+                    .iter()
+                    .cloned()
+                    .map(CstInputValue::String)
+                    .collect(),
+            ),
+        );
     }
     for (name, value) in &entry.env {
         set_string(&object(&server, "env")?, name, value);
@@ -43,7 +64,10 @@ pub fn add(text: &str, servers: &str, transport: Option<&str>, entry: &Entry) ->
 
 /// Of two properties with one name, clients read the last.
 fn property(parent: &CstObject, name: &str) -> Option<CstObjectProp> {
-    parent.properties().into_iter().rfind(|property| property.decoded_name().as_deref() == Some(name))
+    parent
+        .properties()
+        .into_iter()
+        .rfind(|property| property.decoded_name().as_deref() == Some(name))
 }
 
 fn value(parent: &CstObject, name: &str) -> Option<CstNode> {
@@ -51,8 +75,11 @@ fn value(parent: &CstObject, name: &str) -> Option<CstNode> {
 }
 
 fn object(parent: &CstObject, name: &str) -> Result<CstObject> {
-    let property = property(parent, name).unwrap_or_else(|| parent.append(name, CstInputValue::Object(Vec::new())));
-    property.object_value().with_context(|| format!("its `{name}` must be an object"))
+    let property = property(parent, name)
+        .unwrap_or_else(|| parent.append(name, CstInputValue::Object(Vec::new())));
+    property
+        .object_value()
+        .with_context(|| format!("its `{name}` must be an object"))
 }
 
 fn string(node: &CstNode) -> Option<String> {

@@ -46,8 +46,10 @@ impl Setup {
         }
         let path = self.client.config()?;
         let shown = path.display();
-        let changed = file::edit(&path, |text| self.client.add(&entry, text))
-            .with_context(|| format!("{shown} is left as it was (`--print` shows the entry to add)"))?;
+        let changed =
+            file::edit(&path, |text| self.client.add(&entry, text)).with_context(|| {
+                format!("{shown} is left as it was (`--print` shows the entry to add)")
+            })?;
         if changed {
             writeln!(
                 io::stdout(),
@@ -90,7 +92,9 @@ fn codex_home() -> Result<PathBuf> {
 }
 
 fn directory_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(variable)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 fn newline_of(text: &str) -> &'static str {

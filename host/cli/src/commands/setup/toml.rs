@@ -19,12 +19,16 @@ pub fn add(text: &str, entry: &Entry) -> Result<String> {
         Some(_) if text.ends_with('\n') => "\n",
         Some(_) => "\n\n",
     };
-    let addition = format!("{gap}{}", with_entry(DocumentMut::new(), entry)?).replace('\n', newline_of(text));
+    let addition =
+        format!("{gap}{}", with_entry(DocumentMut::new(), entry)?).replace('\n', newline_of(text));
     let appended = format!("{text}{addition}");
     if appended.parse::<DocumentMut>().is_ok() {
         return Ok(appended);
     }
-    Ok(new.lines().flat_map(|line| [line, newline_of(text)]).collect())
+    Ok(new
+        .lines()
+        .flat_map(|line| [line, newline_of(text)])
+        .collect())
 }
 
 fn with_entry(mut document: DocumentMut, entry: &Entry) -> Result<String> {
@@ -46,7 +50,10 @@ fn table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn Ta
         table.set_implicit(true);
         parent.insert(name, Item::Table(table));
     }
-    parent.get_mut(name).and_then(Item::as_table_like_mut).with_context(|| format!("its `{name}` must be a table"))
+    parent
+        .get_mut(name)
+        .and_then(Item::as_table_like_mut)
+        .with_context(|| format!("its `{name}` must be a table"))
 }
 
 /// Keeps the comments around the old value, and its spelling if it means the same.
@@ -64,7 +71,10 @@ fn set(parent: &mut dyn TableLike, name: &str, mut new: Value) {
 fn is_same(old: &Value, new: &Value) -> bool {
     match (old, new) {
         (Value::String(old), Value::String(new)) => old.value() == new.value(),
-        (Value::Array(old), Value::Array(new)) => old.iter().map(Value::as_str).eq(new.iter().map(Value::as_str)),
+        (Value::Array(old), Value::Array(new)) => old
+            .iter()
+            .map(Value::as_str)
+            .eq(new.iter().map(Value::as_str)),
         _ => false,
     }
 }

@@ -24,19 +24,35 @@ pub struct Backlog {
 impl Backlog {
     pub fn new(message_limit: usize) -> Self {
         let capacity = units(CAPACITY.max(message_limit.saturating_mul(2)));
-        Self { room: Arc::new(Semaphore::new(capacity as usize)), message_limit }
+        Self {
+            room: Arc::new(Semaphore::new(capacity as usize)),
+            message_limit,
+        }
     }
 
     /// A whole body, and the room that it takes until that is dropped.
     pub async fn read(&self, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit)> {
-        let declared = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let declared = body
+            .size_hint()
+            .exact()
+            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let most = declared.unwrap_or(self.message_limit);
         if most > self.message_limit {
             return Err(self.too_large());
         }
-        let Ok(Ok(mut room)) = timeout(WAIT_FOR_ROOM, self.room.clone().acquire_many_owned(units(most))).await else {
+        let Ok(Ok(mut room)) = timeout(
+            WAIT_FOR_ROOM,
+            self.room.clone().acquire_many_owned(units(most)),
+        )
+        .await
+        else {
             let busy = "Too many of this token's requests are in flight\n";
-            return Err((StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "1")], busy).into());
+            return Err((
+                StatusCode::SERVICE_UNAVAILABLE,
+                [(header::RETRY_AFTER, "1")],
+                busy,
+            )
+                .into());
         };
         let reading = timeout(WAIT_FOR_BODY, self.collect(body, declared.unwrap_or(0)));
         let message = reading.await.map_err(|_| StatusCode::REQUEST_TIMEOUT)??;
@@ -58,7 +74,9 @@ impl Backlog {
 
     fn too_large(&self) -> ErrorResponse {
         let limit = self.message_limit;
-        let advice = format!("A message can be at most {limit} bytes. `arguments` under [limits] raises that\n");
+        let advice = format!(
+            "A message can be at most {limit} bytes. `arguments` under [limits] raises that\n"
+        );
         (StatusCode::PAYLOAD_TOO_LARGE, advice).into()
     }
 }
@@ -75,10 +93,16 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_backlog_refuses_until_a_request_ends() {
-        let backlog = Backlog { room: Arc::new(Semaphore::new(3)), message_limit: 2 * UNIT };
+        let backlog = Backlog {
+            room: Arc::new(Semaphore::new(3)),
+            message_limit: 2 * UNIT,
+        };
         let read = async || backlog.read(vec![0; UNIT].into()).await;
         let first = read().await.unwrap();
-        assert_eq!(read().await.map(drop).into_response().status(), StatusCode::SERVICE_UNAVAILABLE);
+        assert_eq!(
+            read().await.map(drop).into_response().status(),
+            StatusCode::SERVICE_UNAVAILABLE
+        );
         drop(first);
         assert!(read().await.is_ok());
     }
@@ -86,8 +110,18 @@ mod tests {
     #[tokio::test]
     async fn a_body_of_unknown_length_is_limited_and_keeps_only_the_room_that_it_needs() {
         let backlog = Backlog::new(4 * UNIT);
-        let chunks = |count| Body::from_stream(futures::stream::repeat(Ok::<_, String>(vec![0; UNIT])).take(count));
+        let chunks = |count| {
+            Body::from_stream(futures::stream::repeat(Ok::<_, String>(vec![0; UNIT])).take(count))
+        };
         assert_eq!(backlog.read(chunks(1)).await.unwrap().1.num_permits(), 2);
-        assert_eq!(backlog.read(chunks(5)).await.map(drop).into_response().status(), StatusCode::PAYLOAD_TOO_LARGE);
+        assert_eq!(
+            backlog
+                .read(chunks(5))
+                .await
+                .map(drop)
+                .into_response()
+                .status(),
+            StatusCode::PAYLOAD_TOO_LARGE
+        );
     }
 }

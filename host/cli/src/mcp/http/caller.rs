@@ -36,7 +36,11 @@ impl Caller {
         let sessions = Sessions::new();
         Self {
             backlog: Backlog::new(transport.max_request_body_bytes),
-            service: StreamableHttpService::new(move || Ok(server.clone()), sessions.manager(), transport),
+            service: StreamableHttpService::new(
+                move || Ok(server.clone()),
+                sessions.manager(),
+                transport,
+            ),
             sessions,
             rate: RateLimiter::direct(Quota::per_second(per_second)),
             stopping,
@@ -52,7 +56,14 @@ impl Caller {
         vouch_for(head);
         // The rate is at least one a second, so a second is always long enough.
         let too_fast = "This token is over the server's --rate-limit\n";
-        self.rate.check().map_err(|_| (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "1")], too_fast).into())
+        self.rate.check().map_err(|_| {
+            (
+                StatusCode::TOO_MANY_REQUESTS,
+                [(header::RETRY_AFTER, "1")],
+                too_fast,
+            )
+                .into()
+        })
     }
 
     /// rmcp checks Host and Origin before it looks at the method, so one that it does not serve gets just that verdict.
@@ -72,13 +83,18 @@ impl Caller {
         if let Some(id) = sessions::id(&head.headers) {
             self.sessions.touch(id);
         }
-        let response = self.service.handle(Request::from_parts(head, Body::from(message))).await.map(Body::new);
+        let response = self
+            .service
+            .handle(Request::from_parts(head, Body::from(message)))
+            .await
+            .map(Body::new);
         if sessions::id(response.headers()).is_some() {
             self.sessions.make_room().await;
         }
         if is_endless {
             let stopped = self.stopping.clone().cancelled_owned();
-            return Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopped))));
+            return Ok(response
+                .map(|events| Body::from_stream(events.into_data_stream().take_until(stopped))));
         }
         Ok(response)
     }

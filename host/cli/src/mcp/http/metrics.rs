@@ -53,14 +53,35 @@ impl Metrics {
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(1e-4, 4., 11)));
         let mut registry = Registry::with_prefix("toolpen");
         registry.register("calls", "Calls that have ended", calls.clone());
-        registry.register_with_unit("call_duration", "How long calls took", Unit::Seconds, durations.clone());
-        registry.register("calls_in_flight", "Calls that have not ended", in_flight.clone());
-        Self { registry, calls, durations, in_flight, idle: Notify::new(), listings }
+        registry.register_with_unit(
+            "call_duration",
+            "How long calls took",
+            Unit::Seconds,
+            durations.clone(),
+        );
+        registry.register(
+            "calls_in_flight",
+            "Calls that have not ended",
+            in_flight.clone(),
+        );
+        Self {
+            registry,
+            calls,
+            durations,
+            in_flight,
+            idle: Notify::new(),
+            listings,
+        }
     }
 
     pub fn start(&self, tool: &str) -> Timing<'_> {
         self.in_flight.inc();
-        Timing { metrics: self, tool: tool.to_owned(), started: Instant::now(), status: Status::Cancelled }
+        Timing {
+            metrics: self,
+            tool: tool.to_owned(),
+            started: Instant::now(),
+            status: Status::Cancelled,
+        }
     }
 
     pub async fn until_idle(&self) {
@@ -77,18 +98,31 @@ impl Metrics {
 
 impl Timing<'_> {
     pub fn end(mut self, outcome: &Result<Outcome, Error>) {
-        self.status = outcome.as_ref().map_or(Status::HostFault, |outcome| outcome.status);
+        self.status = outcome
+            .as_ref()
+            .map_or(Status::HostFault, |outcome| outcome.status);
     }
 }
 
 impl Drop for Timing<'_> {
     fn drop(&mut self) {
         let metrics = self.metrics;
-        let tool = metrics.listings.borrow().tool(&self.tool).map_or(UNKNOWN, |tool| tool.name()).to_owned();
+        let tool = metrics
+            .listings
+            .borrow()
+            .tool(&self.tool)
+            .map_or(UNKNOWN, |tool| tool.name())
+            .to_owned();
         let outcome = word(&self.status);
         let seconds = self.started.elapsed().as_secs_f64();
-        metrics.durations.get_or_create(&ToolLabel { tool: tool.clone() }).observe(seconds);
-        metrics.calls.get_or_create(&CallLabels { tool, outcome }).inc();
+        metrics
+            .durations
+            .get_or_create(&ToolLabel { tool: tool.clone() })
+            .observe(seconds);
+        metrics
+            .calls
+            .get_or_create(&CallLabels { tool, outcome })
+            .inc();
         if metrics.in_flight.dec() == 1 {
             metrics.idle.notify_one();
         }

@@ -30,9 +30,17 @@ use crate::listener::Listener;
 /// How long the last replies may take to leave, once every call has ended.
 const FLUSH: Duration = Duration::from_secs(2);
 
-pub async fn serve(host: Host, style: Style, address: SocketAddr, options: HttpOptions) -> Result<()> {
-    let (bearers, new_token) =
-        if options.needs_token(address)? { tokens::bearers(&host)? } else { (vec![Bearer::anyone()], None) };
+pub async fn serve(
+    host: Host,
+    style: Style,
+    address: SocketAddr,
+    options: HttpOptions,
+) -> Result<()> {
+    let (bearers, new_token) = if options.needs_token(address)? {
+        tokens::bearers(&host)?
+    } else {
+        (vec![Bearer::anyone()], None)
+    };
     let listener = Listener::bind(&host, address)?;
     let address = listener.address;
 
@@ -41,11 +49,23 @@ pub async fn serve(host: Host, style: Style, address: SocketAddr, options: HttpO
     let transport = options.transport(address, super::message_limit(&host));
     let mut callers = Vec::new();
     for bearer in bearers {
-        let server = Server::new(bearer.session(&host)?, style, stopping.clone())?.metered(metrics.clone());
-        callers.push((bearer, Caller::new(server, transport.clone(), options.rate_limit, stopping.clone())));
+        let server =
+            Server::new(bearer.session(&host)?, style, stopping.clone())?.metered(metrics.clone());
+        callers.push((
+            bearer,
+            Caller::new(
+                server,
+                transport.clone(),
+                options.rate_limit,
+                stopping.clone(),
+            ),
+        ));
     }
 
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let mut signalled = async || {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -57,7 +77,11 @@ pub async fn serve(host: Host, style: Style, address: SocketAddr, options: HttpO
     }
     io::stderr().write_all(format!("Listening on http://{address}/mcp\n").as_bytes())?;
 
-    let router = Site { callers, metrics: metrics.clone() }.router();
+    let router = Site {
+        callers,
+        metrics: metrics.clone(),
+    }
+    .router();
     let serving = tokio::spawn(listener.serve(router, closing.clone()));
 
     signalled().await;

@@ -45,7 +45,11 @@ impl HttpOptions {
     }
 
     /// rmcp's settings for a server that listens at `address`.
-    pub(super) fn transport(&self, address: SocketAddr, message_limit: usize) -> StreamableHttpServerConfig {
+    pub(super) fn transport(
+        &self,
+        address: SocketAddr,
+        message_limit: usize,
+    ) -> StreamableHttpServerConfig {
         let bound = (!address.ip().is_unspecified()).then(|| address.to_string());
         let hosts = LOOPBACK.map(String::from).into_iter().chain(bound);
         let own_origins = LOOPBACK.map(|host| format!("http://{host}:{}", address.port()));
@@ -67,10 +71,18 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 /// The origin with its port spelled, because rmcp takes a missing port to mean any.
 fn origin(text: &str) -> Result<String, &'static str> {
-    let spelled = text.parse::<Uri>().ok().filter(|uri| uri.path() == "/").and_then(|uri| {
-        let (scheme, host) = (uri.scheme_str()?, uri.host()?);
-        Some(format!("{scheme}://{host}:{}", uri.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 })))
-    });
+    let spelled = text
+        .parse::<Uri>()
+        .ok()
+        .filter(|uri| uri.path() == "/")
+        .and_then(|uri| {
+            let (scheme, host) = (uri.scheme_str()?, uri.host()?);
+            Some(format!(
+                "{scheme}://{host}:{}",
+                uri.port_u16()
+                    .unwrap_or(if scheme == "https" { 443 } else { 80 })
+            ))
+        });
     spelled.ok_or("expected an origin such as https://app.example.org or http://localhost:3000")
 }
 
@@ -94,9 +106,19 @@ mod tests {
 
     #[test]
     fn only_loopback_can_go_without_a_token() {
-        let needs_token = |at| parse(&["--http", "--no-auth"]).needs_token(address(at).unwrap()).ok();
-        assert_eq!(["127.0.0.1:1", "[::1]:1"].map(needs_token), [Some(false); 2]);
-        assert_eq!(["0.0.0.0:1", "[::]:1", "192.0.2.1:1"].map(needs_token), [None; 3]);
+        let needs_token = |at| {
+            parse(&["--http", "--no-auth"])
+                .needs_token(address(at).unwrap())
+                .ok()
+        };
+        assert_eq!(
+            ["127.0.0.1:1", "[::1]:1"].map(needs_token),
+            [Some(false); 2]
+        );
+        assert_eq!(
+            ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"].map(needs_token),
+            [None; 3]
+        );
     }
 
     #[test]
@@ -105,6 +127,10 @@ mod tests {
             assert_eq!(address(text).unwrap().to_string(), "127.0.0.1:80");
         }
         assert_eq!(address("[::]:0").unwrap().to_string(), "[::]:0");
-        assert!(["", ":80", "65536", "example.org:80"].iter().all(|text| address(text).is_err()));
+        assert!(
+            ["", ":80", "65536", "example.org:80"]
+                .iter()
+                .all(|text| address(text).is_err())
+        );
     }
 }

@@ -32,11 +32,15 @@ impl Site {
     /// Decides on a request before any of its body is read.
     async fn admit(&self, head: &Parts) -> Result<(&Bearer, &Caller)> {
         let shown = tokens::shown(&head.headers);
-        let (bearer, caller) = self.callers.iter().find(|(bearer, _)| bearer.matches(shown.as_ref())).ok_or((
-            StatusCode::UNAUTHORIZED,
-            [(header::WWW_AUTHENTICATE, "Bearer")],
-            "Send the server's token in the header `Authorization: Bearer TOKEN`\n",
-        ))?;
+        let (bearer, caller) = self
+            .callers
+            .iter()
+            .find(|(bearer, _)| bearer.matches(shown.as_ref()))
+            .ok_or((
+                StatusCode::UNAUTHORIZED,
+                [(header::WWW_AUTHENTICATE, "Bearer")],
+                "Send the server's token in the header `Authorization: Bearer TOKEN`\n",
+            ))?;
         caller.admit(head).await?;
         Ok((bearer, caller))
     }
@@ -51,8 +55,15 @@ async fn mcp(State(site): State<Arc<Site>>, request: Request) -> Result<Response
 async fn metrics(State(site): State<Arc<Site>>, head: Parts) -> Result<impl IntoResponse> {
     let (bearer, _) = site.admit(&head).await?;
     if !bearer.reads_metrics {
-        return Err((StatusCode::FORBIDDEN, "A token with a toolset cannot read these. Use [tokens.metrics]\n").into());
+        return Err((
+            StatusCode::FORBIDDEN,
+            "A token with a toolset cannot read these. Use [tokens.metrics]\n",
+        )
+            .into());
     }
-    let text = site.metrics.encode().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    let text = site
+        .metrics
+        .encode()
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(header::CONTENT_TYPE, OPENMETRICS)], text))
 }

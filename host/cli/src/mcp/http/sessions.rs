@@ -29,7 +29,10 @@ impl Sessions {
         manager.session_config.keep_alive = Some(IDLE);
         // Replies kept for a client that resumes would add up to a minute's traffic.
         manager.session_config.completed_cache_ttl = Duration::from_secs(1);
-        Self { manager: Arc::new(manager), last_used: Mutex::default() }
+        Self {
+            manager: Arc::new(manager),
+            last_used: Mutex::default(),
+        }
     }
 
     pub fn manager(&self) -> Arc<LocalSessionManager> {
@@ -53,9 +56,17 @@ impl Sessions {
     async fn surplus(&self) -> Vec<SessionId> {
         let open = self.manager.sessions.read().await;
         let (mut last_used, now) = (self.last_used.lock(), Instant::now());
-        *last_used = open.keys().map(|id| (id.clone(), last_used.get(id).copied().unwrap_or(now))).collect();
+        *last_used = open
+            .keys()
+            .map(|id| (id.clone(), last_used.get(id).copied().unwrap_or(now)))
+            .collect();
         let mut by_age: Vec<_> = last_used.iter().map(|(id, used)| (used, id)).collect();
         by_age.sort_unstable();
-        by_age.into_iter().rev().skip(MOST).map(|(_, id)| id.clone()).collect()
+        by_age
+            .into_iter()
+            .rev()
+            .skip(MOST)
+            .map(|(_, id)| id.clone())
+            .collect()
     }
 }

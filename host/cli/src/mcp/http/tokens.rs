@@ -24,20 +24,31 @@ pub struct Bearer {
 
 impl Bearer {
     pub fn anyone() -> Self {
-        Self { digest: None, toolset: None, reads_metrics: true }
+        Self {
+            digest: None,
+            toolset: None,
+            reads_metrics: true,
+        }
     }
 
     fn of(digest: TokenDigest) -> Self {
-        Self { digest: Some(digest), ..Self::anyone() }
+        Self {
+            digest: Some(digest),
+            ..Self::anyone()
+        }
     }
 
     pub fn matches(&self, shown: Option<&TokenDigest>) -> bool {
-        self.digest.is_none_or(|digest| shown.is_some_and(|shown| shown.ct_eq(&digest).into()))
+        self.digest
+            .is_none_or(|digest| shown.is_some_and(|shown| shown.ct_eq(&digest).into()))
     }
 
     /// Its session. The name is in the audit log, so it gives away neither the token nor the digest.
     pub fn session(&self, host: &Host) -> Result<Session> {
-        let name = self.digest.map_or_else(|| "http".into(), |it| format!("http-{:.16x}", Sha256::digest(it)));
+        let name = self.digest.map_or_else(
+            || "http".into(),
+            |it| format!("http-{:.16x}", Sha256::digest(it)),
+        );
         let session = host.named_session(&name);
         Ok(match &self.toolset {
             Some(toolset) => session.with_toolset(toolset)?,
@@ -48,7 +59,11 @@ impl Bearer {
 
 /// The digest of the token that a request shows.
 pub fn shown(headers: &HeaderMap) -> Option<TokenDigest> {
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| digest(token))
 }
 
@@ -64,13 +79,22 @@ pub fn bearers(host: &Host) -> Result<(Vec<Bearer>, Option<String>)> {
     let mut bearers = Vec::<Bearer>::new();
     for (name, token) in host.tokens() {
         let digest = match &token.source {
-            TokenSource::Env(variable) => from_variable(variable).with_context(|| format!("[tokens.{name}]"))?,
+            TokenSource::Env(variable) => {
+                from_variable(variable).with_context(|| format!("[tokens.{name}]"))?
+            }
             TokenSource::Sha256(digest) => *digest,
         };
         let is_new = bearers.iter().all(|bearer| bearer.digest != Some(digest));
-        ensure!(is_new, "[tokens.{name}] has the same token as another entry. Give each its own");
+        ensure!(
+            is_new,
+            "[tokens.{name}] has the same token as another entry. Give each its own"
+        );
         let reads_metrics = token.toolset.is_none() || name == SCRAPER;
-        bearers.push(Bearer { digest: Some(digest), toolset: token.toolset.clone(), reads_metrics });
+        bearers.push(Bearer {
+            digest: Some(digest),
+            toolset: token.toolset.clone(),
+            reads_metrics,
+        });
     }
     Ok((bearers, None))
 }

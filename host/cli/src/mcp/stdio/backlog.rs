@@ -25,12 +25,17 @@ impl Backlog {
     }
 
     pub fn wait_for_room(&self) {
-        self.shrunk.wait_while(&mut self.bytes.lock(), |bytes| *bytes > LIMIT);
+        self.shrunk
+            .wait_while(&mut self.bytes.lock(), |bytes| *bytes > LIMIT);
     }
 
     pub fn has_room_within(&self, patience: Duration) -> bool {
         let mut bytes = self.bytes.lock();
-        *bytes <= LIMIT || !self.shrunk.wait_while_for(&mut bytes, |bytes| *bytes > LIMIT, patience).timed_out()
+        *bytes <= LIMIT
+            || !self
+                .shrunk
+                .wait_while_for(&mut bytes, |bytes| *bytes > LIMIT, patience)
+                .timed_out()
     }
 }
 

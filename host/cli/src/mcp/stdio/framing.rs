@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 
 use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ConstString,
-    JsonRpcRequest, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage,
+    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
+    ClientRequest, ConstString, JsonRpcRequest, JsonRpcVersion2_0, RequestId, ServerJsonRpcMessage,
 };
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
@@ -29,7 +29,12 @@ pub struct Frames<R> {
 
 impl<R: Read> Frames<R> {
     pub fn new(input: BufReader<R>, limit: usize) -> Self {
-        Self { input, limit, line: Vec::new(), skipping: false }
+        Self {
+            input,
+            limit,
+            line: Vec::new(),
+            skipping: false,
+        }
     }
 
     /// Whether all that has arrived has been taken.
@@ -40,15 +45,23 @@ impl<R: Read> Frames<R> {
     /// The next frame, or `None` at the end of the input.
     pub fn next(&mut self) -> io::Result<Option<Frame>> {
         loop {
-            (&mut self.input).take(self.limit as u64 + 1).read_until(b'\n', &mut self.line)?;
+            (&mut self.input)
+                .take(self.limit as u64 + 1)
+                .read_until(b'\n', &mut self.line)?;
             if self.line.is_empty() {
                 return Ok(None);
             }
             let is_cut = self.line.len() > self.limit && !self.line.ends_with(b"\n");
-            let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line).trim_ascii();
+            let line = self
+                .line
+                .strip_prefix("\u{feff}".as_bytes())
+                .unwrap_or(&self.line)
+                .trim_ascii();
             let frame = match (std::mem::replace(&mut self.skipping, is_cut), is_cut) {
                 (false, true) => Some(Err(too_long(line, self.limit))),
-                (false, false) if !line.is_empty() => Some(decode(line).map(|message| (message, line.len()))),
+                (false, false) if !line.is_empty() => {
+                    Some(decode(line).map(|message| (message, line.len())))
+                }
                 _ => None,
             };
             self.line.clear();
@@ -97,7 +110,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>> {
     // rmcp's own decoder copies the message and tries each kind of request in turn. Nearly all are calls.
     let no_call = match serde_json::from_slice(line) {
-        Ok(Object(ToolCall { id, params: Object(mut params), .. })) => {
+        Ok(Object(ToolCall {
+            id,
+            params: Object(mut params),
+            ..
+        })) => {
             let meta = params.meta.take();
             let mut request = CallToolRequest::new(params);
             if let Some(meta) = meta {
@@ -109,15 +126,19 @@ fn decode(line: &[u8]) -> Result<ClientJsonRpcMessage, Box<ServerJsonRpcMessage>
     };
     let error = match serde_json::from_slice(line) {
         Ok(ClientJsonRpcMessage::Request(JsonRpcRequest {
-            request: ClientRequest::CustomRequest(request), ..
-        })) if request.method == CallToolRequestMethod::VALUE => {
-            ErrorData::invalid_params(format!("these are not the parameters of a tool call: {no_call}"), None)
-        }
+            request: ClientRequest::CustomRequest(request),
+            ..
+        })) if request.method == CallToolRequestMethod::VALUE => ErrorData::invalid_params(
+            format!("these are not the parameters of a tool call: {no_call}"),
+            None,
+        ),
         Ok(message) => return Ok(message),
         Err(error) if error.is_data() => {
             ErrorData::invalid_request(format!("this is not a JSON-RPC message: {error}"), None)
         }
-        Err(error) => ErrorData::parse_error(format!("this line cannot be read as JSON: {error}"), None),
+        Err(error) => {
+            ErrorData::parse_error(format!("this line cannot be read as JSON: {error}"), None)
+        }
     };
     Err(Box::new(ServerJsonRpcMessage::error(error, id_of(line))))
 }
@@ -126,7 +147,10 @@ fn too_long(start: &[u8], limit: usize) -> Box<ServerJsonRpcMessage> {
     let words = format!(
         "this message is longer than {limit} bytes. The user can raise `arguments` under [limits] in the config"
     );
-    Box::new(ServerJsonRpcMessage::error(ErrorData::invalid_request(words, None), id_of(start)))
+    Box::new(ServerJsonRpcMessage::error(
+        ErrorData::invalid_request(words, None),
+        id_of(start),
+    ))
 }
 
 /// The id of a message that is damaged somewhere after it, so that its sender does not wait for ever.

@@ -45,18 +45,23 @@ pub async fn serve(host: Host, style: Style) -> Result<()> {
         others,
         output: output.clone(),
     };
-    let frames = Frames::new(BufReader::with_capacity(BUFFER, Stdin::default()), super::message_limit(&host));
+    let frames = Frames::new(
+        BufReader::with_capacity(BUFFER, Stdin::default()),
+        super::message_limit(&host),
+    );
 
     let runtime = Handle::current();
-    std::thread::Builder::new().name("toolpen-stdin".into()).spawn(move || {
-        let _runtime = runtime.enter();
-        reader.run(frames);
-        runtime.spawn(async move {
-            tokio::time::sleep(GRACE).await;
-            stopping.cancel();
-        });
-        runtime.block_on(reader.requests.finish());
-    })?;
+    std::thread::Builder::new()
+        .name("toolpen-stdin".into())
+        .spawn(move || {
+            let _runtime = runtime.enter();
+            reader.run(frames);
+            runtime.spawn(async move {
+                tokio::time::sleep(GRACE).await;
+                stopping.cancel();
+            });
+            runtime.block_on(reader.requests.finish());
+        })?;
 
     match server.serve(Others { incoming, output }).await {
         Err(ServerInitializeError::ConnectionClosed(_)) => {}
@@ -82,11 +87,13 @@ impl Reader {
         while let Ok(Some(frame)) = frames.next() {
             match (frame, self.peer.get()) {
                 (Ok((ClientJsonRpcMessage::Request(request), size)), Some(peer)) => {
-                    self.requests.start(request, size, peer, frames.is_caught_up());
+                    self.requests
+                        .start(request, size, peer, frames.is_caught_up());
                 }
                 (Ok((other, _)), _) => {
                     if let ClientJsonRpcMessage::Notification(notice) = &other
-                        && let ClientNotification::CancelledNotification(cancelled) = &notice.notification
+                        && let ClientNotification::CancelledNotification(cancelled) =
+                            &notice.notification
                         && let Some(id) = &cancelled.params.request_id
                     {
                         self.requests.cancel(id);
@@ -111,7 +118,10 @@ struct Others {
 impl Transport<RoleServer> for Others {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         self.output.send(message)
     }
 

@@ -37,12 +37,22 @@ impl Output {
         } else {
             Box::new(tokio::io::stdout())
         };
-        Ok(Self(Arc::new(Shared { stdout: stdout.into(), widening: Widening::default(), unread: Arc::default() })))
+        Ok(Self(Arc::new(Shared {
+            stdout: stdout.into(),
+            widening: Widening::default(),
+            unread: Arc::default(),
+        })))
     }
 
-    pub fn send(&self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + use<> {
+    pub fn send(
+        &self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + use<> {
         let line = sonic_rs::to_vec(&message);
-        let (shared, load) = (self.0.clone(), self.0.unread.add(line.as_ref().map_or(0, Vec::len)));
+        let (shared, load) = (
+            self.0.clone(),
+            self.0.unread.add(line.as_ref().map_or(0, Vec::len)),
+        );
         async move {
             let (mut line, _load) = (line?, load);
             line.push(b'\n');

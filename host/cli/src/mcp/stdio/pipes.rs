@@ -18,7 +18,9 @@ impl Read for Stdin {
         let stdin = io::stdin();
         loop {
             match rustix::io::read(&stdin, &mut *buffer) {
-                Err(rustix::io::Errno::AGAIN) => drop(poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None)?),
+                Err(rustix::io::Errno::AGAIN) => {
+                    drop(poll(&mut [PollFd::new(&stdin, PollFlags::IN)], None)?)
+                }
                 read => return Ok(read.inspect(|&bytes| self.0.carry(&stdin, bytes))?),
             }
         }

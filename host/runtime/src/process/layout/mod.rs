@@ -14,7 +14,17 @@ use toolpen_policy::Places;
 use super::git;
 use super::warden::is_placeholder;
 
-const SYSTEM: [&str; 9] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/nix/store"];
+const SYSTEM: [&str; 9] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/nix/store",
+];
 /// Bubblewrap takes 9,000 arguments at most, and each mount costs it more than the last.
 const MOUNTS: usize = 2000;
 /// Fewer directories than this are not worth another thread.
@@ -52,8 +62,14 @@ impl Layout {
         let landmarks: BTreeSet<_> = survey.landmarks().chain(workspace).collect();
         let mut layout = Self::base(survey, places.home.as_deref());
         let links = walk::add_mounts(&mut layout, survey, workspace, &landmarks, cancelled)?;
-        links.iter().for_each(|link| layout.guard_target(link, survey.standing(link)));
-        if layout.mounts.values().any(|mount| *mount == Mount::Writable) {
+        links
+            .iter()
+            .for_each(|link| layout.guard_target(link, survey.standing(link)));
+        if layout
+            .mounts
+            .values()
+            .any(|mount| *mount == Mount::Writable)
+        {
             let names = survey.protected_names();
             for path in names.iter().map(PathBuf::as_path).chain(landmarks) {
                 if survey.standing(path) != Standing::Writable {
@@ -62,8 +78,14 @@ impl Layout {
             }
             layout.pin_directories();
         }
-        let kernels = [("/proc", Mount::Processes), ("/dev", Mount::Devices), ("/dev/shm", Mount::Scratch)];
-        layout.mounts.extend(kernels.map(|(path, mount)| (path.into(), mount)));
+        let kernels = [
+            ("/proc", Mount::Processes),
+            ("/dev", Mount::Devices),
+            ("/dev/shm", Mount::Scratch),
+        ];
+        layout
+            .mounts
+            .extend(kernels.map(|(path, mount)| (path.into(), mount)));
         if let Some(start) = workspace.filter(|workspace| !layout.shows(workspace)) {
             layout.mounts.insert(start.into(), Mount::Empty);
         }
@@ -84,14 +106,21 @@ impl Layout {
     fn base(survey: &Survey, home: Option<&Path>) -> Self {
         let mut layout = Self::default();
         // Where the host has these, a grant of a directory above them shows the real ones.
-        for scratch in home.into_iter().filter(|home| home.parent().is_some()).chain([Path::new("/tmp")]) {
+        for scratch in home
+            .into_iter()
+            .filter(|home| home.parent().is_some())
+            .chain([Path::new("/tmp")])
+        {
             if matches!(survey.standing(scratch), Standing::Barred(_)) {
                 layout.mounts.insert(scratch.into(), Mount::Scratch);
             }
         }
         if survey.standing(Path::new("/")) == Standing::Barred(Reason::NotGranted) {
             for path in SYSTEM.iter().map(Path::new).filter(|path| path.exists()) {
-                layout.mounts.insert(path.into(), fs::read_link(path).map_or(Mount::ReadOnly, Mount::Link));
+                layout.mounts.insert(
+                    path.into(),
+                    fs::read_link(path).map_or(Mount::ReadOnly, Mount::Link),
+                );
             }
             layout.mask_private(Path::new("/etc"));
         }
@@ -102,9 +131,12 @@ impl Layout {
     fn mask_private(&mut self, directory: &Path) {
         let entries = fs::read_dir(directory).into_iter().flatten().flatten();
         // Most are links, whose own modes say nothing.
-        for entry in entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+        for entry in entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+        {
             match entry.metadata() {
-                Ok(metadata) if metadata.mode() & 0o004 == 0 => self.mask(&entry.path(), metadata.is_dir()),
+                Ok(metadata) if metadata.mode() & 0o004 == 0 => {
+                    self.mask(&entry.path(), metadata.is_dir())
+                }
                 Ok(metadata) if metadata.is_dir() => self.mask_private(&entry.path()),
                 _ => {}
             }
@@ -113,7 +145,8 @@ impl Layout {
 
     /// The mount that `path` lies in.
     fn over(&self, path: &Path) -> Option<&Mount> {
-        path.ancestors().find_map(|ancestor| self.mounts.get(ancestor))
+        path.ancestors()
+            .find_map(|ancestor| self.mounts.get(ancestor))
     }
 
     fn show(&mut self, path: &Path, mount: Mount) {
@@ -127,13 +160,22 @@ impl Layout {
             if is_directory {
                 self.mounts.retain(|inner, _| !inner.starts_with(path));
             }
-            self.mounts.insert(path.into(), if is_directory { Mount::Empty } else { Mount::Sealed });
+            self.mounts.insert(
+                path.into(),
+                if is_directory {
+                    Mount::Empty
+                } else {
+                    Mount::Sealed
+                },
+            );
         }
     }
 
     /// Makes `path` read-only, with all that is in it.
     fn freeze(&mut self, path: &Path) {
-        self.mounts.retain(|inner, mount| *mount != Mount::Writable || !inner.starts_with(path) || inner == path);
+        self.mounts.retain(|inner, mount| {
+            *mount != Mount::Writable || !inner.starts_with(path) || inner == path
+        });
         if self.over(path) == Some(&Mount::Writable) {
             self.mounts.insert(path.into(), Mount::ReadOnly);
         }
@@ -141,14 +183,20 @@ impl Layout {
 
     /// Extends the standing of a link's name to where it leads, since the kernel follows it unasked.
     fn guard_target(&mut self, link: &Path, standing: Standing) {
-        let Ok(text) = fs::read_link(link) else { return };
+        let Ok(text) = fs::read_link(link) else {
+            return;
+        };
         let target = toolpen_files::real_path(&link.with_file_name(text), None);
         let is_secret = matches!(standing, Standing::Barred(_)) && !link.ends_with(".git");
         // A link such as `ca.pem` may lead to the system's certificates, which are nobody's secret.
-        let is_system = SYSTEM.iter().any(|system| target.starts_with(system) && !link.starts_with(system));
+        let is_system = SYSTEM
+            .iter()
+            .any(|system| target.starts_with(system) && !link.starts_with(system));
         match fs::metadata(&target) {
             Err(_) => self.reserve(&target),
-            Ok(found) if is_secret && !is_system && !link.starts_with(&target) => self.mask(&target, found.is_dir()),
+            Ok(found) if is_secret && !is_system && !link.starts_with(&target) => {
+                self.mask(&target, found.is_dir())
+            }
             Ok(found) => {
                 self.freeze(&target);
                 if link.ends_with(".git") && found.is_dir() && self.shows(&target) {
@@ -160,9 +208,17 @@ impl Layout {
 
     /// Keeps `path` from being created, by taking the place of the first part of it that is missing.
     fn reserve(&mut self, path: &Path) {
-        let is_vacant = |path: &&Path| fs::symlink_metadata(path).map_or(true, |found| is_placeholder(&found));
-        let Some(vacant) = path.ancestors().take_while(is_vacant).last() else { return };
-        let Some(parent) = vacant.parent().filter(|parent| self.over(parent) == Some(&Mount::Writable)) else { return };
+        let is_vacant =
+            |path: &&Path| fs::symlink_metadata(path).map_or(true, |found| is_placeholder(&found));
+        let Some(vacant) = path.ancestors().take_while(is_vacant).last() else {
+            return;
+        };
+        let Some(parent) = vacant
+            .parent()
+            .filter(|parent| self.over(parent) == Some(&Mount::Writable))
+        else {
+            return;
+        };
         if !parent.canonicalize().is_ok_and(|real| real == parent) || !parent.is_dir() {
             return;
         }
@@ -178,8 +234,11 @@ impl Layout {
     /// A mount point cannot be renamed, but a directory above it can, which would carry it away from its rule.
     fn pin_directories(&mut self) {
         let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
-        let loose: BTreeSet<_> =
-            above.filter(|path| self.over(path) == Some(&Mount::Writable)).map(Path::to_owned).collect();
-        self.mounts.extend(loose.into_iter().map(|path| (path, Mount::Writable)));
+        let loose: BTreeSet<_> = above
+            .filter(|path| self.over(path) == Some(&Mount::Writable))
+            .map(Path::to_owned)
+            .collect();
+        self.mounts
+            .extend(loose.into_iter().map(|path| (path, Mount::Writable)));
     }
 }

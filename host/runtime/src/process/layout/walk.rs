@@ -23,7 +23,10 @@ pub(super) fn add_mounts(
     let mut walk = Walk {
         survey,
         workspace,
-        landmarks: landmarks.iter().map(|path| path.as_os_str().to_owned()).collect(),
+        landmarks: landmarks
+            .iter()
+            .map(|path| path.as_os_str().to_owned())
+            .collect(),
         layout,
         directories: Vec::new(),
         links: Vec::new(),
@@ -35,9 +38,13 @@ pub(super) fn add_mounts(
         }
         while !walk.directories.is_empty() {
             let level = std::mem::take(&mut walk.directories);
-            let list = |directory: &PathBuf| (!cancelled.is_cancelled()).then(|| walk.list(directory));
+            let list =
+                |directory: &PathBuf| (!cancelled.is_cancelled()).then(|| walk.list(directory));
             let listings: Option<Vec<_>> = level.par_iter().with_min_len(SHARE).map(list).collect();
-            for (directory, listing) in level.iter().zip(listings.ok_or(io::ErrorKind::Interrupted)?) {
+            for (directory, listing) in level
+                .iter()
+                .zip(listings.ok_or(io::ErrorKind::Interrupted)?)
+            {
                 walk.take_in(directory, listing);
             }
         }
@@ -79,13 +86,16 @@ impl Walk<'_> {
             Standing::Barred(_) => return self.layout.mask(path, kind.is_dir()),
         };
         self.layout.show(path, mount);
-        self.directories.extend(kind.is_dir().then(|| path.to_owned()));
+        self.directories
+            .extend(kind.is_dir().then(|| path.to_owned()));
     }
 
     /// Whether `path` is a `.git` that nothing but its own name hides.
     fn is_repository(&self, path: &Path) -> bool {
         let is_in_reach = |parent| match self.survey.standing(parent) {
-            Standing::Barred(reason) => reason == Reason::NotGranted && self.survey.is_granted(path),
+            Standing::Barred(reason) => {
+                reason == Reason::NotGranted && self.survey.is_granted(path)
+            }
             _ => true,
         };
         path.ends_with(".git") && path.parent().is_some_and(is_in_reach)
@@ -96,7 +106,11 @@ impl Walk<'_> {
         let mut entries = Vec::new();
         for entry in fs::read_dir(directory)? {
             let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
-            entries.push(Entry { is_listed: self.survey.is_listed(&path), path, kind });
+            entries.push(Entry {
+                is_listed: self.survey.is_listed(&path),
+                path,
+                kind,
+            });
         }
         // A link may freeze the directory, and then each file needs a mount of its own.
         if !entries.iter().any(|entry| entry.kind.is_symlink()) {
@@ -113,7 +127,12 @@ impl Walk<'_> {
             Err(_) => return self.layout.mask(directory, true),
         };
         let mut is_frozen = false;
-        for Entry { path: link, is_listed, .. } in entries.extract_if(.., |entry| entry.kind.is_symlink()) {
+        for Entry {
+            path: link,
+            is_listed,
+            ..
+        } in entries.extract_if(.., |entry| entry.kind.is_symlink())
+        {
             let stands_out = is_listed || self.landmarks.contains(link.as_os_str());
             if stands_out && self.survey.standing(&link) != Standing::Writable {
                 is_frozen |= self.layout.over(directory) == Some(&Mount::Writable);
@@ -125,7 +144,12 @@ impl Walk<'_> {
             self.layout.mounts.insert(directory.into(), Mount::ReadOnly);
         }
         entries.retain(|entry| !self.landmarks.contains(entry.path.as_os_str()));
-        for Entry { path, kind, is_listed } in entries {
+        for Entry {
+            path,
+            kind,
+            is_listed,
+        } in entries
+        {
             if is_frozen || !(kind.is_dir() || kind.is_file()) || is_listed {
                 self.judge(&path, kind);
             } else if kind.is_dir() {

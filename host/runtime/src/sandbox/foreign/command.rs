@@ -41,8 +41,12 @@ pub fn manifest() -> Value {
 /// A preview 1 module as a component, so that it meets the same file gate as every other guest.
 pub fn adapted(module: &[u8]) -> Result<Vec<u8>, String> {
     let encoder = wit_component::ComponentEncoder::default().module(module);
-    let encoder =
-        encoder.and_then(|it| it.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER));
+    let encoder = encoder.and_then(|it| {
+        it.adapter(
+            WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+            WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER,
+        )
+    });
     encoder
         .and_then(|mut encoder| encoder.encode())
         .map_err(|error| format!("it cannot be adapted from WASI preview 1: {error:#}"))
@@ -58,7 +62,10 @@ pub async fn call(
     let Input { args, stdin } = Input::deserialize(job.arguments)?;
     let stdout = MemoryOutputPipe::new(limit.saturating_add(1));
     store.data_mut().configure(|wasi| {
-        wasi.arg(job.plugin).args(&args).stdin(MemoryInputPipe::new(stdin)).stdout(stdout.clone());
+        wasi.arg(job.plugin)
+            .args(&args)
+            .stdin(MemoryInputPipe::new(stdin))
+            .stdout(stdout.clone());
     });
     let ended = command.wasi_cli_run().call_run(&mut *store).await;
     let output = stdout.contents();
@@ -73,19 +80,37 @@ pub async fn call(
     let stderr = store.data().console.take();
     if status != 0 {
         let stdout = String::from_utf8_lossy(&output);
-        let message =
-            format!("It exited with status {status}.{}{}", quoted("stdout", &stdout), quoted("stderr", &stderr));
-        return Ok(Err(Failure { code: "exit_status".into(), message }));
+        let message = format!(
+            "It exited with status {status}.{}{}",
+            quoted("stdout", &stdout),
+            quoted("stderr", &stderr)
+        );
+        return Ok(Err(Failure {
+            code: "exit_status".into(),
+            message,
+        }));
     }
-    let mut answer =
-        reply(if str::from_utf8(&output).is_ok() { "text/plain" } else { "application/octet-stream" }, output);
+    let mut answer = reply(
+        if str::from_utf8(&output).is_ok() {
+            "text/plain"
+        } else {
+            "application/octet-stream"
+        },
+        output,
+    );
     if !stderr.is_empty() {
-        answer.parts.extend(reply("text/plain", quoted("stderr", &stderr).trim_start()).parts);
+        answer
+            .parts
+            .extend(reply("text/plain", quoted("stderr", &stderr).trim_start()).parts);
     }
     Ok(Ok(answer))
 }
 
 fn quoted(stream: &str, text: &str) -> String {
     let end = tail(text, QUOTED);
-    if end.is_empty() { String::new() } else { format!("\n[{stream}]\n{}", end.trim_end()) }
+    if end.is_empty() {
+        String::new()
+    } else {
+        format!("\n[{stream}]\n{}", end.trim_end())
+    }
 }

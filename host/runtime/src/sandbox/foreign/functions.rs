@@ -34,21 +34,38 @@ impl Functions {
         let engine = component.engine();
         let mut all = Vec::new();
         let mut add = |interface: Option<&str>, name: &str, item| {
-            let parent = interface.and_then(|interface| component.get_export_index(None, interface));
+            let parent =
+                interface.and_then(|interface| component.get_export_index(None, interface));
             if let (ComponentItem::ComponentFunc(ty), Some(export)) =
                 (item, component.get_export_index(parent.as_ref(), name))
             {
-                let interface = interface.and_then(|full| full.split('@').next()?.rsplit('/').next()).map(Into::into);
-                all.push(Function { tool: name.into(), interface, name: name.into(), export, ty });
+                let interface = interface
+                    .and_then(|full| full.split('@').next()?.rsplit('/').next())
+                    .map(Into::into);
+                all.push(Function {
+                    tool: name.into(),
+                    interface,
+                    name: name.into(),
+                    export,
+                    ty,
+                });
             }
         };
         let is_hidden = |name: &str| {
-            HIDDEN.iter().any(|hidden| name == *hidden || (*hidden != "exports" && name.starts_with(hidden)))
+            HIDDEN
+                .iter()
+                .any(|hidden| name == *hidden || (*hidden != "exports" && name.starts_with(hidden)))
         };
-        for (name, export) in component.component_type().exports(engine).filter(|(name, _)| !is_hidden(name)) {
+        for (name, export) in component
+            .component_type()
+            .exports(engine)
+            .filter(|(name, _)| !is_hidden(name))
+        {
             match export.ty {
                 ComponentItem::ComponentInstance(interface) => {
-                    interface.exports(engine).for_each(|(function, export)| add(Some(name), function, export.ty));
+                    interface
+                        .exports(engine)
+                        .for_each(|(function, export)| add(Some(name), function, export.ty));
                 }
                 item => add(None, name, item),
             }
@@ -57,7 +74,14 @@ impl Functions {
         tell_apart(&mut all, |_, function| function.interface.clone());
         // Interfaces of two packages, or of two versions, can share their name too.
         tell_apart(&mut all, |index, _| Some(format!("export{index}")));
-        Self { by_tool: all.iter().enumerate().map(|(index, function)| (function.tool.clone(), index)).collect(), all }
+        Self {
+            by_tool: all
+                .iter()
+                .enumerate()
+                .map(|(index, function)| (function.tool.clone(), index))
+                .collect(),
+            all,
+        }
     }
 
     /// Their manifest, and the words on each function that cannot be a tool. `docs` is the JSON of a `package-docs` section.
@@ -73,7 +97,10 @@ impl Functions {
                 )),
             }
         }
-        (json!({ "format": 1, "version": "0", "tools": tools }), skipped)
+        (
+            json!({ "format": 1, "version": "0", "tools": tools }),
+            skipped,
+        )
     }
 
     pub async fn call(
@@ -83,8 +110,11 @@ impl Functions {
         job: &Job<'_>,
     ) -> wasmtime::Result<Result<Reply, Failure>> {
         let function = self.by_tool.get(job.tool).map(|&index| &self.all[index]);
-        let found = function.and_then(|function| Some((function, instance.get_func(&mut *store, function.export)?)));
-        let (function, func) = found.ok_or_else(|| format_err!("it does not export `{}`", job.tool))?;
+        let found = function.and_then(|function| {
+            Some((function, instance.get_func(&mut *store, function.export)?))
+        });
+        let (function, func) =
+            found.ok_or_else(|| format_err!("it does not export `{}`", job.tool))?;
 
         let mut parameters = Vec::new();
         for (name, ty) in function.ty.params() {
@@ -106,14 +136,20 @@ impl Functions {
         Ok(match returned {
             Ok(None) => Ok(reply("text/plain", "Done.")),
             Ok(Some(Val::String(text))) => Ok(reply("text/plain", text)),
-            Ok(Some(value)) => Ok(reply("application/json", values::to_json(value).to_string())),
+            Ok(Some(value)) => Ok(reply(
+                "application/json",
+                values::to_json(value).to_string(),
+            )),
             Err(error) => {
                 let message = match error.map(|error| values::to_json(*error)) {
                     Some(Value::String(text)) => text,
                     Some(other) => other.to_string(),
                     None => "It failed, and gave no reason.".into(),
                 };
-                Err(Failure { code: "err".into(), message })
+                Err(Failure {
+                    code: "err".into(),
+                    message,
+                })
             }
         })
     }
@@ -122,7 +158,8 @@ impl Functions {
 /// Puts a prefix before each tool name that is not unique.
 fn tell_apart(all: &mut [Function], prefix: impl Fn(usize, &Function) -> Option<String>) {
     let mut namesakes = HashMap::<String, usize>::new();
-    all.iter().for_each(|function| *namesakes.entry(function.tool.clone()).or_default() += 1);
+    all.iter()
+        .for_each(|function| *namesakes.entry(function.tool.clone()).or_default() += 1);
     for (index, function) in all.iter_mut().enumerate() {
         if namesakes[&function.tool] > 1
             && let Some(prefix) = prefix(index, function)
@@ -142,9 +179,12 @@ impl Function {
             }
             plain => plain,
         };
-        let description =
-            self.doc_comment(docs).map_or_else(|| format!("Calls the function `{}`.", self.name), Into::into);
-        let mut tool = json!({ "name": self.tool, "description": description, "input_schema": input });
+        let description = self.doc_comment(docs).map_or_else(
+            || format!("Calls the function `{}`.", self.name),
+            Into::into,
+        );
+        let mut tool =
+            json!({ "name": self.tool, "description": description, "input_schema": input });
         if let Some(structured) = returned.filter(|ty| !matches!(ty, Type::String)) {
             tool["output_schema"] = schemas.of_output(&structured)?;
         }
@@ -152,11 +192,24 @@ impl Function {
     }
 
     fn doc_comment<'a>(&self, docs: &'a Value) -> Option<&'a str> {
-        let worlds = docs["worlds"].as_object().into_iter().flatten().map(|(_, world)| world);
-        let mut lists = worlds.chain([docs]).flat_map(|scope| match &self.interface {
-            Some(name) => [&scope["interface_exports"][name]["funcs"], &scope["interfaces"][name]["funcs"]],
-            None => [&scope["func_exports"], &scope["funcs"]],
-        });
-        lists.find_map(|list| list[&self.name].as_str().or_else(|| list[&self.name]["docs"].as_str()))
+        let worlds = docs["worlds"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(_, world)| world);
+        let mut lists = worlds
+            .chain([docs])
+            .flat_map(|scope| match &self.interface {
+                Some(name) => [
+                    &scope["interface_exports"][name]["funcs"],
+                    &scope["interfaces"][name]["funcs"],
+                ],
+                None => [&scope["func_exports"], &scope["funcs"]],
+            });
+        lists.find_map(|list| {
+            list[&self.name]
+                .as_str()
+                .or_else(|| list[&self.name]["docs"].as_str())
+        })
     }
 }

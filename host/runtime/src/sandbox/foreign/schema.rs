@@ -49,31 +49,51 @@ impl Schemas {
             Type::S64 => integer(i64::MIN, i64::MAX),
             Type::U64 => integer(u64::MIN, u64::MAX),
             // JSON has no infinity and no NaN, so those come back as words.
-            Type::Float32 | Type::Float64 if self.is_output => json!({ "type": ["number", "string"] }),
+            Type::Float32 | Type::Float64 if self.is_output => {
+                json!({ "type": ["number", "string"] })
+            }
             Type::Float32 | Type::Float64 => json!({ "type": "number" }),
             Type::Char => json!({ "type": "string", "minLength": 1, "maxLength": 1 }),
             Type::String => json!({ "type": "string" }),
             Type::List(list) => json!({ "type": "array", "items": self.of(&list.ty())? }),
             Type::Tuple(tuple) => {
-                let items = tuple.types().map(|ty| self.of(&ty)).collect::<Result<Vec<_>, _>>()?;
+                let items = tuple
+                    .types()
+                    .map(|ty| self.of(&ty))
+                    .collect::<Result<Vec<_>, _>>()?;
                 json!({ "type": "array", "minItems": items.len(), "maxItems": items.len(), "items": { "anyOf": items }, "prefixItems": items })
             }
-            Type::Record(record) => self.object(record.fields().map(|field| (field.name, field.ty)))?,
+            Type::Record(record) => {
+                self.object(record.fields().map(|field| (field.name, field.ty)))?
+            }
             Type::Enum(cases) => one_of(cases.names()),
-            Type::Flags(flags) => json!({ "type": "array", "items": one_of(flags.names()), "uniqueItems": true }),
+            Type::Flags(flags) => {
+                json!({ "type": "array", "items": one_of(flags.names()), "uniqueItems": true })
+            }
             Type::Option(option) if matches!(option.ty(), Type::Option(_)) => {
                 return Err(Unmappable("an option of an option"));
             }
-            Type::Option(option) => json!({ "anyOf": [self.of(&option.ty())?, { "type": "null" }] }),
-            Type::Variant(variant) => self.cases(variant.cases().map(|case| (case.name, case.ty)))?,
-            Type::Result(result) => self.cases([("ok", result.ok()), ("err", result.err())].into_iter())?,
-            Type::Own(_) | Type::Borrow(_) => return Err(Unmappable("a resource, which cannot outlive a call")),
+            Type::Option(option) => {
+                json!({ "anyOf": [self.of(&option.ty())?, { "type": "null" }] })
+            }
+            Type::Variant(variant) => {
+                self.cases(variant.cases().map(|case| (case.name, case.ty)))?
+            }
+            Type::Result(result) => {
+                self.cases([("ok", result.ok()), ("err", result.err())].into_iter())?
+            }
+            Type::Own(_) | Type::Borrow(_) => {
+                return Err(Unmappable("a resource, which cannot outlive a call"));
+            }
             _ => return Err(Unmappable("a stream, future, map or fixed-length list")),
         })
     }
 
     /// A record, or a function's parameters. An option may be left out.
-    pub fn object<'a>(&mut self, fields: impl Iterator<Item = (&'a str, Type)>) -> Result<Value, Unmappable> {
+    pub fn object<'a>(
+        &mut self,
+        fields: impl Iterator<Item = (&'a str, Type)>,
+    ) -> Result<Value, Unmappable> {
         let (mut properties, mut required) = (Map::new(), Vec::new());
         for (name, ty) in fields {
             self.spent += name.len();
@@ -84,11 +104,16 @@ impl Schemas {
             }
             properties.insert(name.into(), schema);
         }
-        Ok(json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false }))
+        Ok(
+            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false }),
+        )
     }
 
     /// A case with no payload is its name. One with a payload is `{name: payload}`.
-    fn cases<'a>(&mut self, cases: impl Iterator<Item = (&'a str, Option<Type>)>) -> Result<Value, Unmappable> {
+    fn cases<'a>(
+        &mut self,
+        cases: impl Iterator<Item = (&'a str, Option<Type>)>,
+    ) -> Result<Value, Unmappable> {
         let schemas = cases.map(|(name, payload)| {
             let Some(payload) = payload else { return Ok(one_of([name].into_iter())) };
             Ok(json!({ "type": "object", "properties": { name: self.of(&payload)? }, "required": [name], "additionalProperties": false }))

@@ -24,14 +24,29 @@ pub(super) fn from_json(json: Value, ty: &Type) -> Option<Val> {
         (Type::Flags(_), json) => Val::Flags(plain(json)?),
         (Type::List(list), Value::Array(items)) => {
             let ty = list.ty();
-            Val::List(items.into_iter().map(|item| from_json(item, &ty)).collect::<Option<_>>()?)
+            Val::List(
+                items
+                    .into_iter()
+                    .map(|item| from_json(item, &ty))
+                    .collect::<Option<_>>()?,
+            )
         }
         (Type::Tuple(tuple), Value::Array(items)) => Val::Tuple(
-            items.into_iter().zip(tuple.types()).map(|(item, ty)| from_json(item, &ty)).collect::<Option<_>>()?,
+            items
+                .into_iter()
+                .zip(tuple.types())
+                .map(|(item, ty)| from_json(item, &ty))
+                .collect::<Option<_>>()?,
         ),
         (Type::Record(record), Value::Object(mut members)) => {
             let fields = record.fields().map(|field| {
-                Some((field.name.into(), from_json(members.swap_remove(field.name).unwrap_or_default(), &field.ty)?))
+                Some((
+                    field.name.into(),
+                    from_json(
+                        members.swap_remove(field.name).unwrap_or_default(),
+                        &field.ty,
+                    )?,
+                ))
             });
             Val::Record(fields.collect::<Option<_>>()?)
         }
@@ -63,13 +78,22 @@ fn case(json: Value) -> Option<(String, Value)> {
 }
 
 fn payload(json: Value, ty: Option<Type>) -> Option<Option<Box<Val>>> {
-    ty.map_or(Some(None), |ty| from_json(json, &ty).map(|value| Some(Box::new(value))))
+    ty.map_or(Some(None), |ty| {
+        from_json(json, &ty).map(|value| Some(Box::new(value)))
+    })
 }
 
 pub(super) fn to_json(value: Val) -> Value {
-    let case =
-        |name: &str, payload: Option<Box<Val>>| payload.map_or_else(|| name.into(), |it| json!({ name: to_json(*it) }));
-    let number = |float: f64| if float.is_finite() { float.into() } else { float.to_string().into() };
+    let case = |name: &str, payload: Option<Box<Val>>| {
+        payload.map_or_else(|| name.into(), |it| json!({ name: to_json(*it) }))
+    };
+    let number = |float: f64| {
+        if float.is_finite() {
+            float.into()
+        } else {
+            float.to_string().into()
+        }
+    };
     match value {
         Val::Bool(it) => it.into(),
         Val::S8(it) => it.into(),
@@ -87,7 +111,10 @@ pub(super) fn to_json(value: Val) -> Value {
         Val::String(text) | Val::Enum(text) => text.into(),
         Val::Flags(names) => names.into(),
         Val::List(items) | Val::Tuple(items) => items.into_iter().map(to_json).collect(),
-        Val::Record(fields) => fields.into_iter().map(|(name, field)| (name, to_json(field))).collect(),
+        Val::Record(fields) => fields
+            .into_iter()
+            .map(|(name, field)| (name, to_json(field)))
+            .collect(),
         Val::Option(some) => some.map_or(Value::Null, |it| to_json(*it)),
         Val::Variant(name, payload) => case(&name, payload),
         Val::Result(Ok(payload)) => case("ok", payload),

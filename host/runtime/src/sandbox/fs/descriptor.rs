@@ -7,8 +7,8 @@ use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 use wasmtime_wasi::p2::bindings::sync::filesystem::types::{
-    self, Advice, DescriptorFlags, DescriptorStat, DescriptorType, MetadataHashValue, NewTimestamp, OpenFlags,
-    PathFlags,
+    self, Advice, DescriptorFlags, DescriptorStat, DescriptorType, MetadataHashValue, NewTimestamp,
+    OpenFlags, PathFlags,
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
@@ -31,7 +31,10 @@ pub(super) fn type_of(kind: Kind) -> DescriptorType {
 fn stat_of(metadata: Metadata) -> DescriptorStat {
     let datetime = |time: Option<SystemTime>| {
         let since_1970 = time?.duration_since(SystemTime::UNIX_EPOCH).ok()?;
-        Some(Datetime { seconds: since_1970.as_secs(), nanoseconds: since_1970.subsec_nanos() })
+        Some(Datetime {
+            seconds: since_1970.as_secs(),
+            nanoseconds: since_1970.subsec_nanos(),
+        })
     };
     let modified = datetime(metadata.modified);
     DescriptorStat {
@@ -48,16 +51,28 @@ fn times_of(accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<Times> {
     let time = |new| match new {
         NewTimestamp::NoChange => Ok(None),
         NewTimestamp::Now => Ok(Some(SystemTime::now())),
-        NewTimestamp::Timestamp(Datetime { seconds, nanoseconds }) => SystemTime::UNIX_EPOCH
-            .checked_add(Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds.into())))
+        NewTimestamp::Timestamp(Datetime {
+            seconds,
+            nanoseconds,
+        }) => SystemTime::UNIX_EPOCH
+            .checked_add(
+                Duration::from_secs(seconds)
+                    .saturating_add(Duration::from_nanos(nanoseconds.into())),
+            )
             .map(Some)
             .ok_or(ErrorCode::Overflow),
     };
-    Ok(Times { accessed: time(accessed)?, modified: time(modified)? })
+    Ok(Times {
+        accessed: time(accessed)?,
+        modified: time(modified)?,
+    })
 }
 
 fn hash_of(metadata: Metadata) -> MetadataHashValue {
-    MetadataHashValue { lower: metadata.identity, upper: 0 }
+    MetadataHashValue {
+        lower: metadata.identity,
+        upper: 0,
+    }
 }
 
 impl Guest {
@@ -69,22 +84,34 @@ impl Guest {
     }
 
     fn metadata_at(&mut self, handle: &Handle, flags: PathFlags, path: &str) -> FsResult<Metadata> {
-        self.at(handle, |view, base| view.metadata(base, path, flags.contains(PathFlags::SYMLINK_FOLLOW)))
+        self.at(handle, |view, base| {
+            view.metadata(base, path, flags.contains(PathFlags::SYMLINK_FOLLOW))
+        })
     }
 
     fn readable(&self, handle: &Handle) -> FsResult<(&File, &Held)> {
         match self.node(handle)? {
-            Node::File { flags, .. } if !flags.contains(DescriptorFlags::READ) => Err(ErrorCode::BadDescriptor.into()),
+            Node::File { flags, .. } if !flags.contains(DescriptorFlags::READ) => {
+                Err(ErrorCode::BadDescriptor.into())
+            }
             _ => self.file(handle),
         }
     }
 
-    fn writer(&mut self, handle: &Handle, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+    fn writer(
+        &mut self,
+        handle: &Handle,
+        offset: Option<u64>,
+    ) -> FsResult<Resource<DynOutputStream>> {
         let (file, held) = self.file(handle)?;
         if !file.is_writable() {
             return Err(ErrorCode::BadDescriptor.into());
         }
-        let writer: DynOutputStream = Box::new(Writer { file: file.clone(), offset, _held: held.clone() });
+        let writer: DynOutputStream = Box::new(Writer {
+            file: file.clone(),
+            offset,
+            _held: held.clone(),
+        });
         Ok(self.table.push(writer)?)
     }
 
@@ -114,7 +141,11 @@ impl types::HostDescriptor for Guest {
         let node = match self.at(&handle, |view, base| view.open(base, &path, options))? {
             Opened::Directory(path) => Node::Directory(path.into()),
             Opened::File(file) if options.write => Node::File { file, held, flags },
-            Opened::File(file) => Node::File { file, held, flags: flags | DescriptorFlags::READ },
+            Opened::File(file) => Node::File {
+                file,
+                held,
+                flags: flags | DescriptorFlags::READ,
+            },
         };
         Ok(retyped(&self.table.push(node)?))
     }
@@ -129,24 +160,45 @@ impl types::HostDescriptor for Guest {
         streams::read(self.readable(&handle)?.0, wanted, offset).map_err(guest_error)
     }
 
-    fn read_via_stream(&mut self, handle: Handle, offset: u64) -> FsResult<Resource<DynInputStream>> {
+    fn read_via_stream(
+        &mut self,
+        handle: Handle,
+        offset: u64,
+    ) -> FsResult<Resource<DynInputStream>> {
         let (file, held) = self.readable(&handle)?;
-        let reader: DynInputStream = Box::new(Reader { file: file.clone(), offset, _held: held.clone() });
+        let reader: DynInputStream = Box::new(Reader {
+            file: file.clone(),
+            offset,
+            _held: held.clone(),
+        });
         Ok(self.table.push(reader)?)
     }
 
-    fn read_directory(&mut self, handle: Handle) -> FsResult<Resource<types::DirectoryEntryStream>> {
+    fn read_directory(
+        &mut self,
+        handle: Handle,
+    ) -> FsResult<Resource<types::DirectoryEntryStream>> {
         let held = self.hold()?;
         let entries = self.at(&handle, |view, directory| view.read_dir(directory))?;
-        let weight = entries.iter().map(|entry| size_of_val(entry) + entry.name.len()).sum();
-        let stream = self.table.push(Entries { weight, rest: entries.into_iter(), _held: held })?;
+        let weight = entries
+            .iter()
+            .map(|entry| size_of_val(entry) + entry.name.len())
+            .sum();
+        let stream = self.table.push(Entries {
+            weight,
+            rest: entries.into_iter(),
+            _held: held,
+        })?;
         self.weigh_handles();
         Ok(retyped(&stream))
     }
 
     fn readlink_at(&mut self, handle: Handle, path: String) -> FsResult<String> {
         let target = self.at(&handle, |view, base| view.read_link(base, &path))?;
-        target.into_os_string().into_string().map_err(|_| ErrorCode::IllegalByteSequence.into())
+        target
+            .into_os_string()
+            .into_string()
+            .map_err(|_| ErrorCode::IllegalByteSequence.into())
     }
 
     fn get_flags(&mut self, handle: Handle) -> FsResult<DescriptorFlags> {
@@ -168,7 +220,12 @@ impl types::HostDescriptor for Guest {
         self.metadata(&handle).map(stat_of)
     }
 
-    fn stat_at(&mut self, handle: Handle, flags: PathFlags, path: String) -> FsResult<DescriptorStat> {
+    fn stat_at(
+        &mut self,
+        handle: Handle,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<DescriptorStat> {
         self.metadata_at(&handle, flags, &path).map(stat_of)
     }
 
@@ -176,7 +233,12 @@ impl types::HostDescriptor for Guest {
         self.metadata(&handle).map(hash_of)
     }
 
-    fn metadata_hash_at(&mut self, handle: Handle, flags: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+    fn metadata_hash_at(
+        &mut self,
+        handle: Handle,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<MetadataHashValue> {
         self.metadata_at(&handle, flags, &path).map(hash_of)
     }
 
@@ -185,7 +247,13 @@ impl types::HostDescriptor for Guest {
         Ok(a.is_ok_and(|a| b.is_ok_and(|b| a.identity == b.identity)))
     }
 
-    fn advise(&mut self, handle: Handle, _offset: u64, _length: u64, _advice: Advice) -> FsResult<()> {
+    fn advise(
+        &mut self,
+        handle: Handle,
+        _offset: u64,
+        _length: u64,
+        _advice: Advice,
+    ) -> FsResult<()> {
         self.file(&handle).map(drop)
     }
 
@@ -198,11 +266,18 @@ impl types::HostDescriptor for Guest {
     }
 
     fn write(&mut self, handle: Handle, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.file(&handle)?.0.write_at(&bytes, offset).map_err(guest_error)?;
+        self.file(&handle)?
+            .0
+            .write_at(&bytes, offset)
+            .map_err(guest_error)?;
         Ok(bytes.len() as u64)
     }
 
-    fn write_via_stream(&mut self, handle: Handle, offset: u64) -> FsResult<Resource<DynOutputStream>> {
+    fn write_via_stream(
+        &mut self,
+        handle: Handle,
+        offset: u64,
+    ) -> FsResult<Resource<DynOutputStream>> {
         self.writer(&handle, Some(offset))
     }
 
@@ -215,7 +290,12 @@ impl types::HostDescriptor for Guest {
     }
 
     /// Times are no part of a change set: a file's time is that of its commit.
-    fn set_times(&mut self, handle: Handle, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+    fn set_times(
+        &mut self,
+        handle: Handle,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
         if let Node::File { file, .. } = self.node(&handle)? {
             file.set_times(times_of(accessed, modified)?);
         }
@@ -231,7 +311,14 @@ impl types::HostDescriptor for Guest {
         modified: NewTimestamp,
     ) -> FsResult<()> {
         let times = times_of(accessed, modified)?;
-        self.at(&handle, |view, base| view.touch(base, &path, flags.contains(PathFlags::SYMLINK_FOLLOW), times))
+        self.at(&handle, |view, base| {
+            view.touch(
+                base,
+                &path,
+                flags.contains(PathFlags::SYMLINK_FOLLOW),
+                times,
+            )
+        })
     }
 
     fn create_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
@@ -246,9 +333,17 @@ impl types::HostDescriptor for Guest {
         self.at(&handle, |view, base| view.remove_file(base, &path))
     }
 
-    fn rename_at(&mut self, handle: Handle, path: String, to_handle: Handle, to_path: String) -> FsResult<()> {
+    fn rename_at(
+        &mut self,
+        handle: Handle,
+        path: String,
+        to_handle: Handle,
+        to_path: String,
+    ) -> FsResult<()> {
         let to_base = self.at(&to_handle, |_, base| Ok(base.to_owned()))?;
-        self.at(&handle, |view, base| view.rename(base, &path, &to_base, &to_path))
+        self.at(&handle, |view, base| {
+            view.rename(base, &path, &to_base, &to_path)
+        })
     }
 
     fn link_at(

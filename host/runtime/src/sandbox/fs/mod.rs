@@ -21,7 +21,11 @@ use super::open::{Held, retyped};
 /// What stands behind a guest's descriptor.
 enum Node {
     Directory(Box<Path>),
-    File { file: File, held: Held, flags: types::DescriptorFlags },
+    File {
+        file: File,
+        held: Held,
+        flags: types::DescriptorFlags,
+    },
 }
 
 pub(super) struct Entries {
@@ -40,7 +44,9 @@ fn guest_error(error: Error) -> FsError {
     match error {
         Error::Refused => ErrorCode::Access.into(),
         // Wasmtime's table lacks these two. Programs answer the first by copying instead.
-        Error::Io(error) if error.kind() == ErrorKind::CrossesDevices => ErrorCode::CrossDevice.into(),
+        Error::Io(error) if error.kind() == ErrorKind::CrossesDevices => {
+            ErrorCode::CrossDevice.into()
+        }
         Error::Io(error) if error.kind() == ErrorKind::QuotaExceeded => ErrorCode::Quota.into(),
         Error::Io(error) => ErrorCode::from(error).into(),
     }
@@ -77,17 +83,28 @@ impl Guest {
 
 impl preopens::Host for Guest {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Resource<types::Descriptor>, String)>> {
-        let preopens = self.preopens.clone().unwrap_or_else(|| vec![("/".into(), "/".into())]);
+        let preopens = self
+            .preopens
+            .clone()
+            .unwrap_or_else(|| vec![("/".into(), "/".into())]);
         preopens
             .into_iter()
-            .map(|(path, name)| Ok((retyped(&self.table.push(Node::Directory(path.into()))?), name)))
+            .map(|(path, name)| {
+                Ok((
+                    retyped(&self.table.push(Node::Directory(path.into()))?),
+                    name,
+                ))
+            })
             .collect()
     }
 }
 
 /// A foreign guest cannot be made to change directory, so its root is the workspace. What it was granted
 /// elsewhere, and the workspace itself, it also finds by their absolute names. The view still judges every path.
-pub(super) fn foreign_preopens(workspace: Option<&Path>, allowed: &[Capability]) -> Vec<(PathBuf, String)> {
+pub(super) fn foreign_preopens(
+    workspace: Option<&Path>,
+    allowed: &[Capability],
+) -> Vec<(PathBuf, String)> {
     let root = workspace.unwrap_or(Path::new("/"));
     let granted = allowed.iter().filter_map(|capability| match capability {
         Capability::Read(path) | Capability::Write(path) if !path.starts_with(root) => {
@@ -96,10 +113,18 @@ pub(super) fn foreign_preopens(workspace: Option<&Path>, allowed: &[Capability])
         _ => None,
     });
     // To the guest `app/x` and `/app/x` are one path. Where the workspace has an `app`, that is the one it means.
-    let is_unambiguous = |path: &&Path| path.strip_prefix("/").is_ok_and(|relative| !root.join(relative).exists());
+    let is_unambiguous = |path: &&Path| {
+        path.strip_prefix("/")
+            .is_ok_and(|relative| !root.join(relative).exists())
+    };
     let by_name: BTreeSet<_> = granted.chain([root]).filter(is_unambiguous).collect();
-    let by_name = by_name.into_iter().map(|path| (path.into(), path.to_string_lossy().into()));
-    [(root.into(), "/".into())].into_iter().chain(by_name).collect()
+    let by_name = by_name
+        .into_iter()
+        .map(|path| (path.into(), path.to_string_lossy().into()));
+    [(root.into(), "/".into())]
+        .into_iter()
+        .chain(by_name)
+        .collect()
 }
 
 impl types::Host for Guest {
@@ -111,7 +136,11 @@ impl types::Host for Guest {
         &mut self,
         error: Resource<wasmtime::Error>,
     ) -> wasmtime::Result<Option<types::ErrorCode>> {
-        Ok(self.table.get(&error)?.downcast_ref::<ErrorCode>().map(|&code| code.into()))
+        Ok(self
+            .table
+            .get(&error)?
+            .downcast_ref::<ErrorCode>()
+            .map(|&code| code.into()))
     }
 }
 
@@ -121,10 +150,10 @@ impl types::HostDirectoryEntryStream for Guest {
         stream: Resource<types::DirectoryEntryStream>,
     ) -> FsResult<Option<types::DirectoryEntry>> {
         let entries: &mut Entries = self.table.get_mut(&retyped(&stream))?;
-        Ok(entries
-            .rest
-            .next()
-            .map(|entry| types::DirectoryEntry { type_: descriptor::type_of(entry.kind), name: entry.name }))
+        Ok(entries.rest.next().map(|entry| types::DirectoryEntry {
+            type_: descriptor::type_of(entry.kind),
+            name: entry.name,
+        }))
     }
 
     fn drop(&mut self, stream: Resource<types::DirectoryEntryStream>) -> wasmtime::Result<()> {

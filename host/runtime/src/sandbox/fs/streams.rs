@@ -32,7 +32,11 @@ pub(super) fn read(file: &File, length: usize, offset: u64) -> Result<(Vec<u8>, 
 }
 
 fn stream_error(error: Error) -> StreamError {
-    guest_error(error).downcast().map_or_else(StreamError::Trap, |code| StreamError::LastOperationFailed(code.into()))
+    guest_error(error)
+        .downcast()
+        .map_or_else(StreamError::Trap, |code| {
+            StreamError::LastOperationFailed(code.into())
+        })
 }
 
 impl InputStream for Reader {
@@ -57,7 +61,9 @@ impl OutputStream for Writer {
             Some(offset) => self.file.write_at(&bytes, offset),
             None => self.file.append(&bytes),
         };
-        self.offset = self.offset.map(|offset| offset.saturating_add(bytes.len() as u64));
+        self.offset = self
+            .offset
+            .map(|offset| offset.saturating_add(bytes.len() as u64));
         written.map_err(stream_error)
     }
 

@@ -39,7 +39,11 @@ impl Upload {
 
 impl Line {
     pub(super) async fn upload(self: &Arc<Self>, body: WasiBody) -> Result<Upload, Error> {
-        let mut chunks = self.limited(body.into_data_stream(), "a request's body", Error::HttpRequestBodySize);
+        let mut chunks = self.limited(
+            body.into_data_stream(),
+            "a request's body",
+            Error::HttpRequestBodySize,
+        );
         let mut start = Vec::new();
         while let Some(chunk) = chunks.try_next().await? {
             start.extend_from_slice(&chunk);
@@ -48,7 +52,11 @@ impl Line {
                 return Ok(Upload::Streamed(Some(reqwest::Body::wrap_stream(whole))));
             }
         }
-        Ok(if start.is_empty() { Upload::Empty } else { Upload::Whole(start.into()) })
+        Ok(if start.is_empty() {
+            Upload::Empty
+        } else {
+            Upload::Whole(start.into())
+        })
     }
 
     /// The limit counts decompressed bytes. Trailers are dropped.
@@ -56,7 +64,10 @@ impl Line {
         let line = self.clone();
         let chunks = body.into_data_stream().map_err(move |error| {
             let _open_until_dropped = &held;
-            line.problem(format!("A response was cut short: {}", causes(&error.without_url())));
+            line.problem(format!(
+                "A response was cut short: {}",
+                causes(&error.without_url())
+            ));
             Error::HttpResponseIncomplete
         });
         let chunks = self.limited(chunks, "a response's body", Error::HttpResponseBodySize);
@@ -78,7 +89,10 @@ impl Line {
             let chunk = chunk?;
             size += chunk.len() as u64;
             if size > line.body_limit.as_u64() {
-                list(&mut line.trace.lock().limits_met, exceeded(what, line.body_limit, "http_body"));
+                list(
+                    &mut line.trace.lock().limits_met,
+                    exceeded(what, line.body_limit, "http_body"),
+                );
                 return Err(too_large(Some(size)));
             }
             Ok(chunk)

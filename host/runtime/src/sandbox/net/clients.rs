@@ -29,23 +29,36 @@ pub(crate) type Canned = Box<dyn Fn(&str, &str) -> Option<http::Response<Vec<u8>
 
 impl Clients {
     pub fn new(canned: Option<Canned>) -> Self {
-        Self { canned, ..Self::default() }
+        Self {
+            canned,
+            ..Self::default()
+        }
     }
 
     pub(super) fn is_proxied(&self, url: &Url) -> bool {
         let proxies = self.proxies.get_or_init(Matcher::from_env);
         !url.host().is_some_and(|host| is_loopback(&host))
-            && url.origin().ascii_serialization().parse().is_ok_and(|origin| proxies.intercept(&origin).is_some())
+            && url
+                .origin()
+                .ascii_serialization()
+                .parse()
+                .is_ok_and(|origin| proxies.intercept(&origin).is_some())
     }
 
     /// Its resolver keeps names within `reach`. It is not asked about a literal address.
     pub(super) fn direct(&self, reach: &Reach) -> Result<Client, String> {
         let new = || build(|builder| builder.no_proxy().dns_resolver(reach.clone()));
-        self.direct.lock().entry(reach.clone()).or_insert_with(new).clone()
+        self.direct
+            .lock()
+            .entry(reach.clone())
+            .or_insert_with(new)
+            .clone()
     }
 
     pub(super) fn proxied(&self) -> Result<Client, String> {
-        self.proxied.get_or_init(|| build(|builder| builder)).clone()
+        self.proxied
+            .get_or_init(|| build(|builder| builder))
+            .clone()
     }
 }
 
@@ -54,7 +67,11 @@ impl Resolve for Reach {
         let reach = self.clone();
         Box::pin(async move {
             let addresses = reach.addresses_of(name.as_str()).await?;
-            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
+            Ok(Box::new(
+                addresses
+                    .into_iter()
+                    .map(|address| SocketAddr::new(address, 0)),
+            ) as Addrs)
         })
     }
 }
@@ -70,7 +87,12 @@ mod tests {
         server.set_nonblocking(true).unwrap();
         let url = format!("http://localhost:{}/", server.local_addr().unwrap().port());
         let client = Clients::default().direct(&Reach::default()).unwrap();
-        let error = client.get(url).timeout(std::time::Duration::from_secs(5)).send().await.unwrap_err();
+        let error = client
+            .get(url)
+            .timeout(std::time::Duration::from_secs(5))
+            .send()
+            .await
+            .unwrap_err();
         assert_eq!(Barred::behind(&error), Some(Barred::NotPublic));
         assert!(server.accept().is_err());
     }

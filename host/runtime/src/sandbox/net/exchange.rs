@@ -46,24 +46,42 @@ impl Line {
             self.problem(format!("No plugin can send a {method} request"));
             return Err(Error::HttpRequestMethodInvalid);
         }
-        let method: Method = method.parse().map_err(|_| Error::HttpRequestMethodInvalid)?;
-        let mut pass = self.pass(Some(method.as_str()), &url).ok_or(Error::HttpRequestDenied)?;
-        let mut hop = Hop { method, url, headers: head.headers, upload: self.upload(body).await? };
+        let method: Method = method
+            .parse()
+            .map_err(|_| Error::HttpRequestMethodInvalid)?;
+        let mut pass = self
+            .pass(Some(method.as_str()), &url)
+            .ok_or(Error::HttpRequestDenied)?;
+        let mut hop = Hop {
+            method,
+            url,
+            headers: head.headers,
+            upload: self.upload(body).await?,
+        };
 
         for _ in 0..=REDIRECTS {
             let (mut head, body) = self.send(&mut hop, &pass).await?.into_parts();
             if !hop.follow(head.status, &head.headers) {
                 head.headers.remove(FINAL_URL);
-                head.headers.extend(HeaderValue::from_str(hop.url.as_str()).map(|url| (FINAL_URL, url)));
+                head.headers
+                    .extend(HeaderValue::from_str(hop.url.as_str()).map(|url| (FINAL_URL, url)));
                 return Ok(http::Response::from_parts(head, self.download(body, held)));
             }
-            pass = self.pass(Some(hop.method.as_str()), &hop.url).ok_or(Error::HttpRequestDenied)?;
+            pass = self
+                .pass(Some(hop.method.as_str()), &hop.url)
+                .ok_or(Error::HttpRequestDenied)?;
         }
-        self.problem(format!("A request was redirected more than {REDIRECTS} times"));
+        self.problem(format!(
+            "A request was redirected more than {REDIRECTS} times"
+        ));
         Err(Error::LoopDetected)
     }
 
-    async fn send(&self, hop: &mut Hop, pass: &Pass) -> Result<http::Response<reqwest::Body>, Error> {
+    async fn send(
+        &self,
+        hop: &mut Hop,
+        pass: &Pass,
+    ) -> Result<http::Response<reqwest::Body>, Error> {
         if let Some(canned) = &self.clients.canned {
             return self.send_nowhere(hop, canned).await;
         }
@@ -89,24 +107,28 @@ impl Line {
         *request.headers_mut() = self.outgoing_headers(hop);
         *request.body_mut() = hop.upload.take();
         self.sending(method, &hop.url);
-        let mut response = http::Response::from(client.execute(request).await.map_err(|error| {
-            if error.is_connect() {
-                self.not_sent(method, &hop.url);
-            }
-            if let Some(barred) = Barred::behind(&error) {
-                return prohibited(barred);
-            }
-            let why = self.redacted(&causes(&error.without_url()));
-            self.problem(format!("{} failed: {why}", self.describe(method, &hop.url)));
-            Error::InternalError(Some(why))
-        })?);
+        let mut response =
+            http::Response::from(client.execute(request).await.map_err(|error| {
+                if error.is_connect() {
+                    self.not_sent(method, &hop.url);
+                }
+                if let Some(barred) = Barred::behind(&error) {
+                    return prohibited(barred);
+                }
+                let why = self.redacted(&causes(&error.without_url()));
+                self.problem(format!("{} failed: {why}", self.describe(method, &hop.url)));
+                Error::InternalError(Some(why))
+            })?);
 
         if let Some(redactor) = &self.redactor {
             *response.headers_mut() = redactor.headers(response.headers());
             // Removing a secret changes the length.
             response.headers_mut().remove(header::CONTENT_LENGTH);
-            let is_encoded =
-                response.headers().get_all(header::CONTENT_ENCODING).iter().any(|coding| coding != "identity");
+            let is_encoded = response
+                .headers()
+                .get_all(header::CONTENT_ENCODING)
+                .iter()
+                .any(|coding| coding != "identity");
             if is_encoded && hop.method != Method::HEAD {
                 self.problem(
                     "A response was withheld: it is in an encoding that hides whether it holds a secret".into(),
@@ -117,15 +139,24 @@ impl Line {
         Ok(response)
     }
 
-    async fn send_nowhere(&self, hop: &mut Hop, canned: &Canned) -> Result<http::Response<reqwest::Body>, Error> {
+    async fn send_nowhere(
+        &self,
+        hop: &mut Hop,
+        canned: &Canned,
+    ) -> Result<http::Response<reqwest::Body>, Error> {
         self.sending(Some(hop.method.as_str()), &hop.url);
         // A guest may not look for the response until its whole body has been taken.
         if let Some(mut body) = hop.upload.take() {
-            while body.frame().await.transpose().map_err(|error| Error::InternalError(Some(causes(&error))))?.is_some()
-            {
-            }
+            while body
+                .frame()
+                .await
+                .transpose()
+                .map_err(|error| Error::InternalError(Some(causes(&error))))?
+                .is_some()
+            {}
         }
-        let response = canned(hop.method.as_str(), hop.url.as_str()).ok_or(Error::ConnectionRefused)?;
+        let response =
+            canned(hop.method.as_str(), hop.url.as_str()).ok_or(Error::ConnectionRefused)?;
         Ok(response.map(Into::into))
     }
 
@@ -134,7 +165,9 @@ impl Line {
         // The client asks for what it can decode, so that limits and redaction see the real bytes.
         headers.remove(header::ACCEPT_ENCODING);
         // The client gives an empty body no length, and many servers answer that with 411.
-        if matches!(hop.upload, Upload::Empty) && matches!(hop.method, Method::POST | Method::PUT | Method::PATCH) {
+        if matches!(hop.upload, Upload::Empty)
+            && matches!(hop.method, Method::POST | Method::PUT | Method::PATCH)
+        {
             headers.insert(header::CONTENT_LENGTH, HeaderValue::from(0));
         }
         if self.redactor.is_some() {
@@ -155,9 +188,14 @@ impl Line {
 impl Hop {
     /// Becomes the request that a redirect asks for, as browsers make it. False if there is none to make.
     fn follow(&mut self, status: StatusCode, response: &HeaderMap) -> bool {
-        let location = response.get(header::LOCATION).and_then(|location| str::from_utf8(location.as_bytes()).ok());
+        let location = response
+            .get(header::LOCATION)
+            .and_then(|location| str::from_utf8(location.as_bytes()).ok());
         let target = location.and_then(|location| self.url.join(location).ok());
-        let Some(target) = target.filter(|target| matches!(target.scheme(), "http" | "https")) else { return false };
+        let Some(target) = target.filter(|target| matches!(target.scheme(), "http" | "https"))
+        else {
+            return false;
+        };
         let becomes_get = match status.as_u16() {
             301 | 302 => self.method == Method::POST,
             303 => self.method != Method::HEAD,
@@ -166,7 +204,11 @@ impl Hop {
         };
         if becomes_get {
             (self.method, self.upload) = (Method::GET, Upload::Empty);
-            self.remove([header::CONTENT_LENGTH, header::CONTENT_TYPE, header::CONTENT_ENCODING]);
+            self.remove([
+                header::CONTENT_LENGTH,
+                header::CONTENT_TYPE,
+                header::CONTENT_ENCODING,
+            ]);
         } else if !self.upload.can_repeat() {
             return false;
         }
@@ -178,6 +220,8 @@ impl Hop {
     }
 
     fn remove(&mut self, names: impl IntoIterator<Item = HeaderName>) {
-        names.into_iter().for_each(|name| drop(self.headers.remove(name)));
+        names
+            .into_iter()
+            .for_each(|name| drop(self.headers.remove(name)));
     }
 }

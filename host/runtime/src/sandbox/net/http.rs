@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+use wasmtime_wasi_http::{
+    Error, RequestOptions, WasiBody, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
 
 use super::Line;
 use crate::sandbox::guest::Guest;
@@ -28,9 +30,9 @@ impl WasiHttpHooks for Hooks {
         Box::new(async move {
             let exchange = line.exchange(request);
             let response = match patience {
-                Some(patience) => {
-                    tokio::time::timeout(patience, exchange).await.map_err(|_| Error::HttpResponseTimeout)?
-                }
+                Some(patience) => tokio::time::timeout(patience, exchange)
+                    .await
+                    .map_err(|_| Error::HttpResponseTimeout)?,
                 None => exchange.await,
             };
             Ok((response?, Box::new(async { Ok(()) }) as Sent<()>))
@@ -41,6 +43,10 @@ impl WasiHttpHooks for Hooks {
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         self.in_time().weigh_handles();
-        WasiHttpCtxView { ctx: &mut self.net.http, table: &mut self.table, hooks: &mut self.net.hooks }
+        WasiHttpCtxView {
+            ctx: &mut self.net.http,
+            table: &mut self.table,
+            hooks: &mut self.net.hooks,
+        }
     }
 }

@@ -63,8 +63,12 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
 
 impl Net {
     pub fn new(sandbox: &Sandbox, powers: &Powers, open: &OpenCount) -> Self {
-        let of_network =
-            |all: &[Capability]| all.iter().filter(|it| matches!(it, Capability::Net(_))).cloned().collect();
+        let of_network = |all: &[Capability]| {
+            all.iter()
+                .filter(|it| matches!(it, Capability::Net(_)))
+                .cloned()
+                .collect()
+        };
         let line = Line {
             allowed: of_network(&powers.allowed),
             denied: of_network(&powers.denied),
@@ -79,7 +83,11 @@ impl Net {
             effects: Mutex::default(),
             trace: Mutex::default(),
         };
-        Self { http: WasiHttpCtx::new(), hooks: http::Hooks(Arc::new(line)), sockets: Vec::new() }
+        Self {
+            http: WasiHttpCtx::new(),
+            hooks: http::Hooks(Arc::new(line)),
+            sockets: Vec::new(),
+        }
     }
 
     /// Moves what has happened on the network into `trace`.
@@ -87,7 +95,12 @@ impl Net {
         let own = std::mem::take(&mut *self.hooks.0.trace.lock());
         trace.requests.extend(own.requests);
         trace.secrets.extend(own.secrets);
-        self.hooks.0.effects.lock().drain(..).for_each(|(effect, _)| list(&mut trace.effects, effect));
+        self.hooks
+            .0
+            .effects
+            .lock()
+            .drain(..)
+            .for_each(|(effect, _)| list(&mut trace.effects, effect));
         trace.refused.extend(own.refused);
         trace.refused_count += own.refused_count;
         trace.limits_met.extend(own.limits_met);
@@ -136,7 +149,10 @@ impl Line {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.redactor.as_ref().map_or_else(|| text.to_owned(), |redactor| redactor.text(text).into_owned())
+        self.redactor.as_ref().map_or_else(
+            || text.to_owned(),
+            |redactor| redactor.text(text).into_owned(),
+        )
     }
 }
 

@@ -28,11 +28,18 @@ pub(super) enum Barred {
 impl Reach {
     pub fn check(&self, address: IpAddr) -> Result<(), Barred> {
         self.check_denied(address)?;
-        if self.private || is_public(address) { Ok(()) } else { Err(Barred::NotPublic) }
+        if self.private || is_public(address) {
+            Ok(())
+        } else {
+            Err(Barred::NotPublic)
+        }
     }
 
     pub fn check_denied(&self, address: IpAddr) -> Result<(), Barred> {
-        let denied = self.denied.iter().find(|&&denied| destination(denied) == destination(address));
+        let denied = self
+            .denied
+            .iter()
+            .find(|&&denied| destination(denied) == destination(address));
         denied.map_or(Ok(()), |&denied| Err(Barred::Denied(denied)))
     }
 
@@ -51,15 +58,23 @@ impl Reach {
 
     fn admit(&self, mut addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>, Barred> {
         // A name's other addresses are likely to be the same server's.
-        addresses.iter().try_for_each(|&address| self.check_denied(address))?;
+        addresses
+            .iter()
+            .try_for_each(|&address| self.check_denied(address))?;
         addresses.retain(|&address| self.check(address).is_ok());
-        if addresses.is_empty() { Err(Barred::NotPublic) } else { Ok(addresses) }
+        if addresses.is_empty() {
+            Err(Barred::NotPublic)
+        } else {
+            Ok(addresses)
+        }
     }
 
     /// The proxy may pick any of the addresses, and may know a name that this machine does not.
     fn admit_for_proxy(&self, addresses: Option<Vec<IpAddr>>) -> Result<(), Barred> {
         match addresses {
-            Some(addresses) => addresses.into_iter().try_for_each(|address| self.check(address)),
+            Some(addresses) => addresses
+                .into_iter()
+                .try_for_each(|address| self.check(address)),
             None if self.private => Ok(()),
             None => Err(Barred::Unknown),
         }
@@ -70,7 +85,13 @@ impl Barred {
     /// The one behind `error`, if there is one.
     pub fn behind(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
         let mut chain = std::iter::successors(Some(error), |error| error.source());
-        chain.find_map(|cause| cause.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref().copied())
+        chain.find_map(|cause| {
+            cause
+                .downcast_ref::<io::Error>()?
+                .get_ref()?
+                .downcast_ref()
+                .copied()
+        })
     }
 }
 
@@ -78,7 +99,10 @@ async fn look_up(name: &str) -> io::Result<Vec<IpAddr>> {
     if is_loopback(&Host::Domain(name)) {
         return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
     }
-    Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
+    Ok(tokio::net::lookup_host((name, 0))
+        .await?
+        .map(|address| address.ip())
+        .collect())
 }
 
 /// Where a connection to `address` arrives.
@@ -95,18 +119,29 @@ mod tests {
     use super::*;
 
     fn addresses(text: &str) -> Vec<IpAddr> {
-        text.split_whitespace().map(|address| address.parse().unwrap()).collect()
+        text.split_whitespace()
+            .map(|address| address.parse().unwrap())
+            .collect()
     }
 
     fn private(denied: &str) -> Reach {
-        Reach { private: true, denied: addresses(denied) }
+        Reach {
+            private: true,
+            denied: addresses(denied),
+        }
     }
 
     #[test]
     fn only_a_private_grant_keeps_addresses_that_are_not_public() {
         let mixed = addresses("10.0.0.1 11.0.0.1 ::ffff:169.254.1.1");
-        assert_eq!(Reach::default().admit(mixed.clone()), Ok(addresses("11.0.0.1")));
-        assert_eq!(Reach::default().admit(addresses("10.0.0.1 ::ffff:169.254.1.1")), Err(Barred::NotPublic));
+        assert_eq!(
+            Reach::default().admit(mixed.clone()),
+            Ok(addresses("11.0.0.1"))
+        );
+        assert_eq!(
+            Reach::default().admit(addresses("10.0.0.1 ::ffff:169.254.1.1")),
+            Err(Barred::NotPublic)
+        );
         assert_eq!(private("").admit(mixed.clone()), Ok(mixed));
     }
 
@@ -120,7 +155,12 @@ mod tests {
         ] {
             let barred = Some(Barred::Denied(denied.parse().unwrap()));
             assert_eq!(private(denied).admit(addresses(found)).err(), barred);
-            assert_eq!(private(denied).admit_for_proxy(Some(addresses(found))).err(), barred);
+            assert_eq!(
+                private(denied)
+                    .admit_for_proxy(Some(addresses(found)))
+                    .err(),
+                barred
+            );
         }
         assert!(private("10.0.0.1").admit(addresses("10.0.0.2")).is_ok());
     }
@@ -129,7 +169,10 @@ mod tests {
     fn a_proxy_is_given_a_name_only_if_all_of_its_addresses_are_known_to_be_in_reach() {
         let public = Reach::default();
         assert_eq!(public.admit_for_proxy(Some(addresses("11.0.0.1"))), Ok(()));
-        assert_eq!(public.admit_for_proxy(Some(addresses("11.0.0.1 10.0.0.1"))), Err(Barred::NotPublic));
+        assert_eq!(
+            public.admit_for_proxy(Some(addresses("11.0.0.1 10.0.0.1"))),
+            Err(Barred::NotPublic)
+        );
         assert_eq!(public.admit_for_proxy(None), Err(Barred::Unknown));
         assert_eq!(private("10.0.0.1").admit_for_proxy(None), Ok(()));
     }

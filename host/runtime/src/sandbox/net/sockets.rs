@@ -14,7 +14,9 @@ use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p2::bindings::sockets::ip_name_lookup::{self, ResolveAddressStream};
 use wasmtime_wasi::p2::bindings::sockets::network::{self, ErrorCode, IpAddress, IpAddressFamily};
 use wasmtime_wasi::p2::bindings::sockets::tcp_create_socket;
-use wasmtime_wasi::p2::{DynPollable, Network, Pollable, SocketError, SocketResult, TcpSocket, subscribe};
+use wasmtime_wasi::p2::{
+    DynPollable, Network, Pollable, SocketError, SocketResult, TcpSocket, subscribe,
+};
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsCtxView, WasiSocketsView};
 
 use super::Line;
@@ -50,12 +52,19 @@ impl Line {
         for url in ports.filter_map(|port| tcp_url(name, port)) {
             match self.judge(None, &url) {
                 Ok(pass) => passes.push(pass),
-                Err(refusal) => denial = refusal.filter(|refusal| refusal.cure.is_none()).or(denial),
+                Err(refusal) => {
+                    denial = refusal.filter(|refusal| refusal.cure.is_none()).or(denial)
+                }
             }
         }
         let ungranted = || {
-            let reason = format!("looking up this name needs a grant such as net:tcp://{name}:PORT");
-            Some(Refusal { attempt: Capability::Net(name.parse::<NetRule>().ok()?), reason, cure: None })
+            let reason =
+                format!("looking up this name needs a grant such as net:tcp://{name}:PORT");
+            Some(Refusal {
+                attempt: Capability::Net(name.parse::<NetRule>().ok()?),
+                reason,
+                cure: None,
+            })
         };
         if passes.is_empty()
             && let Some(refusal) = denial.map(|denial| *denial).or_else(ungranted)
@@ -65,9 +74,16 @@ impl Line {
         passes.into_iter().max_by_key(|pass| pass.reach.private)
     }
 
-    async fn look_up(self: Arc<Self>, name: String, pass: Pass) -> Result<std::vec::IntoIter<IpAddr>, ErrorCode> {
+    async fn look_up(
+        self: Arc<Self>,
+        name: String,
+        pass: Pass,
+    ) -> Result<std::vec::IntoIter<IpAddr>, ErrorCode> {
         // Which addresses are denied depends on the port, so that waits for the connection.
-        let reach = Reach { private: pass.reach.private, denied: Vec::new() };
+        let reach = Reach {
+            private: pass.reach.private,
+            denied: Vec::new(),
+        };
         let addresses = reach.addresses_of(&name).await.map_err(|error| {
             if let Some(barred) = Barred::behind(&error) {
                 self.refuse_address(&pass, barred);
@@ -83,7 +99,9 @@ impl Line {
 
     /// Whether `address` is granted, by a name that this call has looked up or as it stands.
     fn may_connect(&self, address: SocketAddr) -> bool {
-        let Ok(literal) = Url::parse(&format!("tcp://{address}")) else { return false };
+        let Ok(literal) = Url::parse(&format!("tcp://{address}")) else {
+            return false;
+        };
         let names = self.names.lock();
         let mut named = names
             .iter()
@@ -91,7 +109,10 @@ impl Line {
             .filter_map(|(name, _)| tcp_url(name, address.port()))
             .peekable();
         let first = named.peek().cloned();
-        let is_granted = |url: &Url| self.judge(None, url).is_ok_and(|pass| pass.reach.check(address.ip()).is_ok());
+        let is_granted = |url: &Url| {
+            self.judge(None, url)
+                .is_ok_and(|pass| pass.reach.check(address.ip()).is_ok())
+        };
         match named.chain([literal.clone()]).find(is_granted) {
             Some(url) => self.sending(None, &url),
             None => {
@@ -123,15 +144,28 @@ impl tcp_create_socket::Host for Guest {
     fn create_tcp_socket(&mut self, family: IpAddressFamily) -> SocketResult<Resource<TcpSocket>> {
         let line = self.net.hooks.0.clone();
         // Dropping a socket is wasmtime-wasi's business, so the ones that are left are counted here.
-        self.net.sockets.truncate(self.table.iter_mut().filter(|entry| entry.is::<TcpSocket>()).count());
-        self.net.sockets.push(line.open.hold().ok_or(ErrorCode::NewSocketLimit)?);
+        self.net.sockets.truncate(
+            self.table
+                .iter_mut()
+                .filter(|entry| entry.is::<TcpSocket>())
+                .count(),
+        );
+        self.net
+            .sockets
+            .push(line.open.hold().ok_or(ErrorCode::NewSocketLimit)?);
 
         // A socket keeps the check of the context that made it.
         let mut checked = WasiCtxBuilder::new();
         checked
             .allow_tcp(true)
-            .socket_addr_check(move |address, purpose| Box::pin(ready(line.may_use(address, purpose))));
-        WasiSocketsCtxView { ctx: checked.build().sockets(), table: &mut self.table }.create_tcp_socket(family)
+            .socket_addr_check(move |address, purpose| {
+                Box::pin(ready(line.may_use(address, purpose)))
+            });
+        WasiSocketsCtxView {
+            ctx: checked.build().sockets(),
+            table: &mut self.table,
+        }
+        .create_tcp_socket(family)
     }
 }
 
@@ -146,17 +180,25 @@ impl ip_name_lookup::Host for Guest {
         let addresses = match name.parse() {
             Ok(literal) => ready(Ok(vec![literal].into_iter())).boxed(),
             Err(_) => {
-                let name = url::Host::parse(&name).map_err(|_| ErrorCode::InvalidArgument)?.to_string();
+                let name = url::Host::parse(&name)
+                    .map_err(|_| ErrorCode::InvalidArgument)?
+                    .to_string();
                 let pass = line.lookup_pass(&name).ok_or(ErrorCode::AccessDenied)?;
                 line.look_up(name, pass).boxed()
             }
         };
-        Ok(retyped(&self.table.push(Lookup { addresses: maybe_done(addresses), _held: held })?))
+        Ok(retyped(&self.table.push(Lookup {
+            addresses: maybe_done(addresses),
+            _held: held,
+        })?))
     }
 }
 
 impl ip_name_lookup::HostResolveAddressStream for Guest {
-    fn resolve_next_address(&mut self, lookup: Resource<ResolveAddressStream>) -> SocketResult<Option<IpAddress>> {
+    fn resolve_next_address(
+        &mut self,
+        lookup: Resource<ResolveAddressStream>,
+    ) -> SocketResult<Option<IpAddress>> {
         let Lookup { addresses, .. } = self.table.get_mut(&retyped(&lookup))?;
         (&mut *addresses).now_or_never();
         match std::pin::Pin::new(addresses).output_mut() {
@@ -166,8 +208,14 @@ impl ip_name_lookup::HostResolveAddressStream for Guest {
         }
     }
 
-    fn subscribe(&mut self, lookup: Resource<ResolveAddressStream>) -> wasmtime::Result<Resource<DynPollable>> {
-        subscribe(&mut self.table, Resource::<Lookup>::new_borrow(lookup.rep()))
+    fn subscribe(
+        &mut self,
+        lookup: Resource<ResolveAddressStream>,
+    ) -> wasmtime::Result<Resource<DynPollable>> {
+        subscribe(
+            &mut self.table,
+            Resource::<Lookup>::new_borrow(lookup.rep()),
+        )
     }
 
     fn drop(&mut self, lookup: Resource<ResolveAddressStream>) -> wasmtime::Result<()> {
@@ -189,7 +237,10 @@ impl network::Host for Guest {
         self.sockets().convert_error_code(error)
     }
 
-    fn network_error_code(&mut self, error: Resource<wasmtime::Error>) -> wasmtime::Result<Option<ErrorCode>> {
+    fn network_error_code(
+        &mut self,
+        error: Resource<wasmtime::Error>,
+    ) -> wasmtime::Result<Option<ErrorCode>> {
         self.sockets().network_error_code(error)
     }
 }

@@ -7,7 +7,10 @@ fn checker(schema: &Value) -> Checker {
 }
 
 fn check(schema: &Value, mut arguments: Value) -> Result<Value, String> {
-    checker(schema).arguments(&mut arguments).unwrap().map(|()| arguments)
+    checker(schema)
+        .arguments(&mut arguments)
+        .unwrap()
+        .map(|()| arguments)
 }
 
 fn variant(tag: &str, value_type: &str) -> Value {
@@ -37,13 +40,22 @@ fn schema() -> Value {
 fn slips_are_repaired() {
     for (given, repaired) in [
         (json!(null), json!({})),
-        (json!({"limit": "3", "flag": "true"}), json!({"limit": 3, "flag": true})),
+        (
+            json!({"limit": "3", "flag": "true"}),
+            json!({"limit": 3, "flag": true}),
+        ),
         (json!({"limit": 3.0}), json!({"limit": 3})),
         (json!({"limit": null, "mode": null}), json!({})),
         (json!({"opts": "{\"a\":\"1\"}"}), json!({"opts": {"a": 1}})),
-        (json!({"list": "[{\"a\":\"1\"}]"}), json!({"list": [{"a": 1}]})),
+        (
+            json!({"list": "[{\"a\":\"1\"}]"}),
+            json!({"list": [{"a": 1}]}),
+        ),
         (json!({"counts": {"x": "2"}}), json!({"counts": {"x": 2}})),
-        (json!({"tagged": {"kind": "n", "value": "1"}}), json!({"tagged": {"kind": "n", "value": 1}})),
+        (
+            json!({"tagged": {"kind": "n", "value": "1"}}),
+            json!({"tagged": {"kind": "n", "value": 1}}),
+        ),
     ] {
         assert_eq!(check(&schema(), given), Ok(repaired));
     }
@@ -63,8 +75,15 @@ fn what_fits_is_never_reinterpreted() {
 #[test]
 fn defaults_fill_absent_and_null_properties() {
     let offset = json!({"properties": {"offset": {"type": ["integer", "null"], "default": 1}}});
-    for (given, expected) in [(json!({}), 1), (json!({"offset": null}), 1), (json!({"offset": 2}), 2)] {
-        let nested = check(&json!({"properties": {"page": offset}}), json!({"page": given}));
+    for (given, expected) in [
+        (json!({}), 1),
+        (json!({"offset": null}), 1),
+        (json!({"offset": 2}), 2),
+    ] {
+        let nested = check(
+            &json!({"properties": {"page": offset}}),
+            json!({"page": given}),
+        );
         assert_eq!(nested, Ok(json!({"page": {"offset": expected}})));
         assert_eq!(check(&offset, given), Ok(json!({"offset": expected})));
     }
@@ -82,15 +101,39 @@ fn defaults_cannot_balloon() {
 fn messages_name_the_field_and_what_was_expected() {
     for (given, message) in [
         (json!([]), "expected object, got an array"),
-        (json!({"limit": "many"}), r#"`limit`: expected integer, got "many""#),
-        (json!({"limit": "1.5"}), r#"`limit`: expected integer, got "1.5""#),
-        (json!({"limit": 0}), "`limit`: 0 is less than the minimum of 1"),
-        (json!({"limt": 1}), "unknown argument `limt`: did you mean `limit`?"),
-        (json!({"opts": {"A": 1}}), "unknown argument `opts.A`: did you mean `a`?; `opts.a` is required"),
+        (
+            json!({"limit": "many"}),
+            r#"`limit`: expected integer, got "many""#,
+        ),
+        (
+            json!({"limit": "1.5"}),
+            r#"`limit`: expected integer, got "1.5""#,
+        ),
+        (
+            json!({"limit": 0}),
+            "`limit`: 0 is less than the minimum of 1",
+        ),
+        (
+            json!({"limt": 1}),
+            "unknown argument `limt`: did you mean `limit`?",
+        ),
+        (
+            json!({"opts": {"A": 1}}),
+            "unknown argument `opts.A`: did you mean `a`?; `opts.a` is required",
+        ),
         (json!({"opts": 1}), "`opts`: expected object or null, got 1"),
-        (json!({"list": [{"a": null}]}), "`list[0].a`: expected integer, got null"),
-        (json!({"mode": 1}), r#"`mode`: expected "a" or "b" or "c", got 1"#),
-        (json!({"tagged": {"kind": "s", "value": 1}}), "`tagged.value`: expected string, got 1"),
+        (
+            json!({"list": [{"a": null}]}),
+            "`list[0].a`: expected integer, got null",
+        ),
+        (
+            json!({"mode": 1}),
+            r#"`mode`: expected "a" or "b" or "c", got 1"#,
+        ),
+        (
+            json!({"tagged": {"kind": "s", "value": 1}}),
+            "`tagged.value`: expected string, got 1",
+        ),
     ] {
         assert_eq!(check(&schema(), given), Err(message.into()));
     }
@@ -102,15 +145,24 @@ fn unknown_arguments_pass_only_where_the_schema_is_open() {
     for (schema, passes) in [
         (json!({}), true),
         (json!({"properties": a, "additionalProperties": true}), true),
-        (json!({"properties": a, "patternProperties": {"^x": {}}}), true),
+        (
+            json!({"properties": a, "patternProperties": {"^x": {}}}),
+            true,
+        ),
         (json!({"properties": a, "anyOf": [x, {}]}), true),
         (json!({"properties": a}), false),
-        (json!({"properties": a, "additionalProperties": false}), false),
+        (
+            json!({"properties": a, "additionalProperties": false}),
+            false,
+        ),
         (json!({"additionalProperties": false}), false),
     ] {
         let result = check(&schema, json!({"x": 1}));
         assert_eq!(result.is_ok(), passes, "{schema}");
-        assert!(!result.is_err_and(|message| message.contains(';')), "{schema}");
+        assert!(
+            !result.is_err_and(|message| message.contains(';')),
+            "{schema}"
+        );
     }
 }
 
@@ -119,13 +171,20 @@ fn a_union_at_the_root_still_binds() {
     let schema = json!({"oneOf": [variant("n", "integer"), variant("s", "string")]});
     let repaired = check(&schema, json!({"kind": "n", "value": "1"}));
     assert_eq!(repaired, Ok(json!({"kind": "n", "value": 1})));
-    assert_eq!(check(&schema, json!({"kind": "n"})), Err("`value` is required".into()));
+    assert_eq!(
+        check(&schema, json!({"kind": "n"})),
+        Err("`value` is required".into())
+    );
 }
 
 #[test]
 fn messages_stay_short() {
     let huge = "é\n".repeat(100_000);
-    for given in [json!({"limit": huge}), json!({&huge: 1}), json!({"list": vec![0; 1000]})] {
+    for given in [
+        json!({"limit": huge}),
+        json!({&huge: 1}),
+        json!({"list": vec![0; 1000]}),
+    ] {
         let message = check(&schema(), given).unwrap_err();
         assert!(message.len() < 400 && !message.contains('\n'), "{message}");
     }
@@ -136,13 +195,21 @@ fn output_is_checked_but_not_repaired() {
     let schema = portable_output(&json!({"items": {"type": "integer"}})).unwrap();
     let checker = Checker::patient(&schema).unwrap();
     assert_eq!(checker.output(&json!([1])).unwrap(), Ok(()));
-    assert_eq!(checker.output(&json!(["1"])).unwrap(), Err(r#"`[0]`: expected integer, got "1""#.into()));
+    assert_eq!(
+        checker.output(&json!(["1"])).unwrap(),
+        Err(r#"`[0]`: expected integer, got "1""#.into())
+    );
 }
 
 #[test]
 fn invalid_and_backtracking_schemas_do_not_compile() {
-    for (schema, reason) in [(json!({"pattern": "(a)\\1(?=b)"}), "lookaround"), (json!({"type": "int"}), "#/type")] {
-        let error = Checker::patient(&portable_output(&schema).unwrap()).err().unwrap();
+    for (schema, reason) in [
+        (json!({"pattern": "(a)\\1(?=b)"}), "lookaround"),
+        (json!({"type": "int"}), "#/type"),
+    ] {
+        let error = Checker::patient(&portable_output(&schema).unwrap())
+            .err()
+            .unwrap();
         assert!(error.to_string().contains(reason), "{error}");
     }
 }
@@ -150,9 +217,15 @@ fn invalid_and_backtracking_schemas_do_not_compile() {
 #[test]
 fn a_wary_checker_declines_only_what_could_be_slow() {
     let verdict = |schema: Value, mut arguments: Value| {
-        Checker::wary(&portable_input(&schema).unwrap()).unwrap().arguments(&mut arguments).map(|it| it.is_ok())
+        Checker::wary(&portable_input(&schema).unwrap())
+            .unwrap()
+            .arguments(&mut arguments)
+            .map(|it| it.is_ok())
     };
-    assert_eq!(verdict(schema(), json!({"text": "x".repeat(1 << 20)})), Some(true));
+    assert_eq!(
+        verdict(schema(), json!({"text": "x".repeat(1 << 20)})),
+        Some(true)
+    );
     assert_eq!(verdict(schema(), json!({"limit": 0})), Some(false));
 
     let of = |property: Value| json!({"properties": {"a": property}});
@@ -164,10 +237,18 @@ fn a_wary_checker_declines_only_what_could_be_slow() {
         (wide(), json!(vec![0; 100])),
         (wide(), json!(json!(vec![1; 10_000]).to_string())),
         (of(filled), json!([{}])),
-        (of(json!({"pattern": "a[ab]{999}c"})), json!("a".repeat(100_000))),
+        (
+            of(json!({"pattern": "a[ab]{999}c"})),
+            json!("a".repeat(100_000)),
+        ),
         (of(json!({"pattern": "(a{999}){999}"})), json!("")),
         (of(json!({"unevaluatedProperties": false})), json!({})),
     ] {
-        assert_eq!(verdict(schema.clone(), json!({"a": value})), None, "{:.200}", schema.to_string());
+        assert_eq!(
+            verdict(schema.clone(), json!({"a": value})),
+            None,
+            "{:.200}",
+            schema.to_string()
+        );
     }
 }

@@ -61,47 +61,91 @@ struct Metered<R> {
 
 impl Connection {
     /// Connects to the first host that answers.
-    pub async fn open(endpoint: &Arc<Endpoint>, allow_superuser: bool, row_limit: usize) -> Result<Self, String> {
+    pub async fn open(
+        endpoint: &Arc<Endpoint>,
+        allow_superuser: bool,
+        row_limit: usize,
+    ) -> Result<Self, String> {
         let mut opened = Self::to(endpoint, 0, row_limit).await;
         for host in 1..endpoint.config.get_hosts().len() {
             if opened.is_err() {
                 opened = Self::to(endpoint, host, row_limit).await;
             }
         }
-        let connection =
-            opened.map_err(|why| format!("cannot connect to the database: {why}{}", endpoint.hint(&why)))?;
+        let connection = opened.map_err(|why| {
+            format!(
+                "cannot connect to the database: {why}{}",
+                endpoint.hint(&why)
+            )
+        })?;
         let client = &connection.client;
         let (set_up, ..) = futures::join!(
             client.simple_query(SET_UP),
             client.batch_execute(WATCH_CLIENT),
             client.batch_execute(KEEP_ALIVE)
         );
-        let is_superuser =
-            set_up.map_err(|error| words(&error))?.iter().any(|it| matches!(it, SimpleQueryMessage::Row(_)));
-        if is_superuser && !allow_superuser { Err(SUPERUSER.into()) } else { Ok(connection) }
+        let is_superuser = set_up
+            .map_err(|error| words(&error))?
+            .iter()
+            .any(|it| matches!(it, SimpleQueryMessage::Row(_)));
+        if is_superuser && !allow_superuser {
+            Err(SUPERUSER.into())
+        } else {
+            Ok(connection)
+        }
     }
 
     async fn to(endpoint: &Arc<Endpoint>, host: usize, row_limit: usize) -> Result<Self, String> {
         let allowance = row_limit.saturating_add(OVERHEAD);
-        let meter = Arc::new(Meter { allowance, used: AtomicUsize::new(0), ran_out: AtomicBool::new(false) });
+        let meter = Arc::new(Meter {
+            allowance,
+            used: AtomicUsize::new(0),
+            ran_out: AtomicBool::new(false),
+        });
         let connecting = async {
-            let (socket, tls) = endpoint.dial(host).await.map_err(|error| error.to_string())?;
+            let (socket, tls) = endpoint
+                .dial(host)
+                .await
+                .map_err(|error| error.to_string())?;
             let (reader, writer) = tokio::io::split(socket);
-            let socket = tokio::io::join(Metered { reader, meter: meter.clone() }, writer);
-            endpoint.config.connect_raw(socket, tls).await.map_err(|error| words(&error))
+            let socket = tokio::io::join(
+                Metered {
+                    reader,
+                    meter: meter.clone(),
+                },
+                writer,
+            );
+            endpoint
+                .config
+                .connect_raw(socket, tls)
+                .await
+                .map_err(|error| words(&error))
         };
         let connected = tokio::time::timeout(endpoint.connect_timeout(), connecting).await;
         let (client, driver) = connected.map_err(|_| "it did not answer in time")??;
         let _driver = AbortOnDropHandle::new(tokio::spawn(driver));
-        if !is_wanted(&client, endpoint.config.get_target_session_attrs()).await.map_err(|error| words(&error))? {
+        if !is_wanted(&client, endpoint.config.get_target_session_attrs())
+            .await
+            .map_err(|error| words(&error))?
+        {
             return Err("it is not the kind of server that `target_session_attrs` asks for".into());
         }
-        Ok(Self { client, meter, busy: false, endpoint: endpoint.clone(), host, _driver })
+        Ok(Self {
+            client,
+            meter,
+            busy: false,
+            endpoint: endpoint.clone(),
+            host,
+            _driver,
+        })
     }
 }
 
 /// The driver checks this only on connections that it dials itself.
-async fn is_wanted(client: &Client, kind: TargetSessionAttrs) -> Result<bool, tokio_postgres::Error> {
+async fn is_wanted(
+    client: &Client,
+    kind: TargetSessionAttrs,
+) -> Result<bool, tokio_postgres::Error> {
     if kind == TargetSessionAttrs::Any {
         return Ok(true);
     }
@@ -112,8 +156,11 @@ async fn is_wanted(client: &Client, kind: TargetSessionAttrs) -> Result<bool, to
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let (true, Ok(runtime)) = (self.busy, tokio::runtime::Handle::try_current()) else { return };
-        let (token, endpoint, host) = (self.client.cancel_token(), self.endpoint.clone(), self.host);
+        let (true, Ok(runtime)) = (self.busy, tokio::runtime::Handle::try_current()) else {
+            return;
+        };
+        let (token, endpoint, host) =
+            (self.client.cancel_token(), self.endpoint.clone(), self.host);
         // The caller is gone, so there is nobody to tell if this fails.
         runtime.spawn(tokio::time::timeout(CANCEL_PATIENCE, async move {
             let (socket, tls) = endpoint.dial(host).await.ok()?;
@@ -133,14 +180,20 @@ impl Meter {
 }
 
 impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         if self.meter.used.load(Relaxed) > self.meter.allowance {
             self.meter.ran_out.store(true, Relaxed);
             return Poll::Ready(Err(io::ErrorKind::FileTooLarge.into()));
         }
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.reader).poll_read(cx, buffer))?;
-        self.meter.used.fetch_add(buffer.filled().len() - before, Relaxed);
+        self.meter
+            .used
+            .fetch_add(buffer.filled().len() - before, Relaxed);
         Poll::Ready(Ok(()))
     }
 }

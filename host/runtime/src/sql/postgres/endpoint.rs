@@ -57,7 +57,11 @@ impl Endpoint {
             None | Some("allow" | "prefer") => (SslMode::Prefer, false),
             Some("require") => (SslMode::Require, false),
             Some("verify-ca" | "verify-full") => (SslMode::Require, true),
-            Some(_) => return Err("`sslmode` must be disable, prefer, require, verify-ca or verify-full".into()),
+            Some(_) => {
+                return Err(
+                    "`sslmode` must be disable, prefer, require, verify-ca or verify-full".into(),
+                );
+            }
         };
         config.ssl_mode(mode);
         let trust = match roots.as_deref() {
@@ -65,22 +69,36 @@ impl Endpoint {
             None | Some("system") => Trust::System,
             Some(file) => Trust::File(file),
         };
-        Ok(Self { config, tls: tls::connector(trust).map_err(|error| format!("TLS cannot be set up: {error}"))? })
+        Ok(Self {
+            config,
+            tls: tls::connector(trust).map_err(|error| format!("TLS cannot be set up: {error}"))?,
+        })
     }
 
     /// What to add to the reason why a connection failed.
     pub fn hint(&self, why: &str) -> &'static str {
-        if self.config.get_ssl_mode() == SslMode::Require && why.contains("TLS") { TLS_HINT } else { "" }
+        if self.config.get_ssl_mode() == SslMode::Require && why.contains("TLS") {
+            TLS_HINT
+        } else {
+            ""
+        }
     }
 
     pub fn connect_timeout(&self) -> Duration {
-        self.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT)
+        self.config
+            .get_connect_timeout()
+            .copied()
+            .unwrap_or(CONNECT_TIMEOUT)
     }
 
     /// A socket to the host at `index`, and the means to start TLS on it.
     pub async fn dial(&self, index: usize) -> io::Result<(Socket, Handshake)> {
         let ports = self.config.get_ports();
-        let port = ports.get(index).or(ports.first()).copied().unwrap_or(DEFAULT_PORT);
+        let port = ports
+            .get(index)
+            .or(ports.first())
+            .copied()
+            .unwrap_or(DEFAULT_PORT);
         let (socket, name) = match &self.config.get_hosts()[index] {
             Host::Tcp(name) => {
                 let socket = match self.config.get_hostaddrs().get(index) {
@@ -90,9 +108,12 @@ impl Endpoint {
                 socket.set_nodelay(true)?;
                 (Either::Left(socket), name.as_str())
             }
-            Host::Unix(directory) => {
-                (Either::Right(UnixStream::connect(directory.join(format!(".s.PGSQL.{port}"))).await?), "localhost")
-            }
+            Host::Unix(directory) => (
+                Either::Right(
+                    UnixStream::connect(directory.join(format!(".s.PGSQL.{port}"))).await?,
+                ),
+                "localhost",
+            ),
         };
         let handshake = MakeTlsConnect::<Socket>::make_tls_connect(&mut self.tls.clone(), name);
         Ok((socket, handshake.map_err(io::Error::other)?))
@@ -103,12 +124,14 @@ impl Endpoint {
 fn is_local(config: &Config) -> bool {
     let is_loopback_address = |address: &IpAddr| address.to_canonical().is_loopback();
     let is_local_host = |host: &Host| match host {
-        Host::Tcp(name) => {
-            name.parse().map_or_else(|_| is_loopback(&url::Host::Domain(name)), |it| is_loopback_address(&it))
-        }
+        Host::Tcp(name) => name.parse().map_or_else(
+            |_| is_loopback(&url::Host::Domain(name)),
+            |it| is_loopback_address(&it),
+        ),
         Host::Unix(_) => true,
     };
-    config.get_hosts().iter().all(is_local_host) && config.get_hostaddrs().iter().all(is_loopback_address)
+    config.get_hosts().iter().all(is_local_host)
+        && config.get_hostaddrs().iter().all(is_loopback_address)
 }
 
 #[cfg(test)]
@@ -118,7 +141,23 @@ mod tests {
     #[test]
     fn a_url_is_local_only_if_all_of_its_servers_are() {
         let is = |servers: &str| is_local(&format!("postgres://u@{servers}").parse().unwrap());
-        assert!(["localhost/a", "127.0.0.1,[::1]:5433/a", "%2Frun%2Fpostgresql/a"].into_iter().all(is));
-        assert!(!["db.example.org/a", "localhost,10.0.0.1/a", "localhost/a?hostaddr=10.0.0.1"].into_iter().any(is));
+        assert!(
+            [
+                "localhost/a",
+                "127.0.0.1,[::1]:5433/a",
+                "%2Frun%2Fpostgresql/a"
+            ]
+            .into_iter()
+            .all(is)
+        );
+        assert!(
+            ![
+                "db.example.org/a",
+                "localhost,10.0.0.1/a",
+                "localhost/a?hostaddr=10.0.0.1"
+            ]
+            .into_iter()
+            .any(is)
+        );
     }
 }

@@ -51,15 +51,27 @@ enum Session {
 impl Postgres {
     pub fn new(url: &str, allow_superuser: bool) -> Result<Arc<Self>, String> {
         let endpoint = Arc::new(Endpoint::parse(url)?);
-        Ok(Arc::new(Self { endpoint, allow_superuser, idle: Mutex::default(), turns: Semaphore::new(CONNECTIONS) }))
+        Ok(Arc::new(Self {
+            endpoint,
+            allow_superuser,
+            idle: Mutex::default(),
+            turns: Semaphore::new(CONNECTIONS),
+        }))
     }
 
     pub async fn query(&self, request: Request, mut rows: Rows) -> Result<String, String> {
-        let _turn = self.turns.acquire().await.map_err(|error| error.to_string())?;
-        let idle = std::iter::from_fn(|| self.idle.lock().pop()).find(|idle| !idle.client.is_closed());
+        let _turn = self
+            .turns
+            .acquire()
+            .await
+            .map_err(|error| error.to_string())?;
+        let idle =
+            std::iter::from_fn(|| self.idle.lock().pop()).find(|idle| !idle.client.is_closed());
         let mut connection = match idle {
             Some(connection) => connection,
-            None => Connection::open(&self.endpoint, self.allow_superuser, rows.byte_limit()).await?,
+            None => {
+                Connection::open(&self.endpoint, self.allow_superuser, rows.byte_limit()).await?
+            }
         };
         connection.busy = true;
         connection.meter.refill();
@@ -69,7 +81,10 @@ impl Postgres {
             Err(Failure::Refused(words)) => (Session::Spent, Err(words)),
             Err(Failure::Database(error)) => {
                 let ended = connection.client.batch_execute(&reset()).await;
-                (ended.map_or(Session::Spent, |()| Session::Reset), Err(words(&error)))
+                (
+                    ended.map_or(Session::Spent, |()| Session::Reset),
+                    Err(words(&error)),
+                )
             }
         };
         if let Session::Reset = session {
@@ -81,7 +96,12 @@ impl Postgres {
 }
 
 fn begin(request: &Request) -> String {
-    let timeout = request.timeout_ms.map(|ms| format!("; SET LOCAL statement_timeout = {}", ms.min(i32::MAX as u64)));
+    let timeout = request.timeout_ms.map(|ms| {
+        format!(
+            "; SET LOCAL statement_timeout = {}",
+            ms.min(i32::MAX as u64)
+        )
+    });
     format!("BEGIN READ ONLY{}", timeout.unwrap_or_default())
 }
 
@@ -96,23 +116,48 @@ fn reset() -> String {
 /// Two round trips, up to the default number of rows: one to learn the statement's types, and one to run it and reset the session.
 ///
 /// It runs as a cursor, so that the server stops after the rows that are wanted and sends each value as its own text.
-async fn run(connection: &Connection, request: &Request, rows: &mut Rows) -> Result<Session, Failure> {
+async fn run(
+    connection: &Connection,
+    request: &Request,
+    rows: &mut Rows,
+) -> Result<Session, Failure> {
     let client = &connection.client;
     // A prepared statement cannot hold a second one.
-    let ((), statement) =
-        future::try_join(client.batch_execute(&begin(request)), client.prepare(&request.query)).await?;
+    let ((), statement) = future::try_join(
+        client.batch_execute(&begin(request)),
+        client.prepare(&request.query),
+    )
+    .await?;
     request.expect_params(statement.params().len())?;
     rows.columns(statement.columns().iter().map(Column::name));
-    let types: Vec<_> = statement.columns().iter().map(Column::type_).cloned().collect();
+    let types: Vec<_> = statement
+        .columns()
+        .iter()
+        .map(Column::type_)
+        .cloned()
+        .collect();
 
     let declare = format!("DECLARE toolpen NO SCROLL CURSOR FOR {}", request.query);
-    let params = request.params().iter().map(Param).zip(statement.params().to_vec());
-    let declared = async { client.query_typed_raw(&declare, params).await?.try_collect::<Vec<_>>().await };
+    let params = request
+        .params()
+        .iter()
+        .map(Param)
+        .zip(statement.params().to_vec());
+    let declared = async {
+        client
+            .query_typed_raw(&declare, params)
+            .await?
+            .try_collect::<Vec<_>>()
+            .await
+    };
     // One more than is wanted shows whether the result is cut short.
     let wanted = rows.max_rows().saturating_add(1);
     let is_one_batch = wanted <= BATCH;
-    let fetch =
-        format!("FETCH {} FROM toolpen; {}", wanted.min(BATCH), if is_one_batch { reset() } else { String::new() });
+    let fetch = format!(
+        "FETCH {} FROM toolpen; {}",
+        wanted.min(BATCH),
+        if is_one_batch { reset() } else { String::new() }
+    );
     let first_batch = async {
         let batch = client.simple_query_raw(&fetch).await;
         // Closing it now spares the server a third exchange.
@@ -121,7 +166,12 @@ async fn run(connection: &Connection, request: &Request, rows: &mut Rows) -> Res
     };
     let mut batch = match future::try_join(declared, first_batch).await {
         Ok((_, batch)) => batch,
-        Err(error) if matches!(error.code(), Some(&SqlState::SYNTAX_ERROR | &SqlState::FEATURE_NOT_SUPPORTED)) => {
+        Err(error)
+            if matches!(
+                error.code(),
+                Some(&SqlState::SYNTAX_ERROR | &SqlState::FEATURE_NOT_SUPPORTED)
+            ) =>
+        {
             // Some of these, such as `ANALYZE` and `PREPARE TRANSACTION`, have effects that no rollback undoes.
             if types.is_empty() {
                 return Err(Failure::Refused(NO_ROWS.into()));
@@ -132,12 +182,19 @@ async fn run(connection: &Connection, request: &Request, rows: &mut Rows) -> Res
     };
     let mut fetched = 0;
     loop {
-        let Some(count) = take(connection, batch, &types, rows).await? else { return Ok(Session::Spent) };
+        let Some(count) = take(connection, batch, &types, rows).await? else {
+            return Ok(Session::Spent);
+        };
         fetched += count;
         if count < BATCH || fetched == wanted {
             break;
         }
-        batch = client.simple_query_raw(&format!("FETCH {} FROM toolpen", (wanted - fetched).min(BATCH))).await?;
+        batch = client
+            .simple_query_raw(&format!(
+                "FETCH {} FROM toolpen",
+                (wanted - fetched).min(BATCH)
+            ))
+            .await?;
     }
     if !is_one_batch {
         client.batch_execute(&reset()).await?;
@@ -162,7 +219,9 @@ async fn take(
             SimpleQueryMessage::Row(row) => {
                 let texts = (0..types.len()).map(|index| row.try_get(index));
                 let cells = types.iter().zip(texts.collect::<Result<Vec<_>, _>>()?);
-                let added = rows.push(|json| cells.for_each(|(type_, text)| values::write(json, type_, text)))?;
+                let added = rows.push(|json| {
+                    cells.for_each(|(type_, text)| values::write(json, type_, text))
+                })?;
                 if !added && !rows.has_max_rows() {
                     return Ok(None);
                 }
@@ -176,17 +235,33 @@ async fn take(
 /// For `EXPLAIN` and `SHOW`, and so that a write that returns rows gets the server's own refusal.
 ///
 /// Such a statement might leave anything in the session, so its connection is never used again.
-async fn run_without_cursor(connection: &Connection, request: &Request, rows: &mut Rows) -> Result<Session, Failure> {
+async fn run_without_cursor(
+    connection: &Connection,
+    request: &Request,
+    rows: &mut Rows,
+) -> Result<Session, Failure> {
     let client = &connection.client;
     let running = async {
-        client.batch_execute(&format!("ROLLBACK; {}", begin(request))).await?;
+        client
+            .batch_execute(&format!("ROLLBACK; {}", begin(request)))
+            .await?;
         let statement = client.prepare(&request.query).await?;
-        let mut found = pin!(client.query_raw(&statement, request.params().iter().map(Param)).await?);
+        let mut found = pin!(
+            client
+                .query_raw(&statement, request.params().iter().map(Param))
+                .await?
+        );
         while let Some(row) = found.try_next().await? {
             connection.meter.refill();
-            let texts = (0..row.len()).map(|index| Ok(row.try_get::<_, Option<Text>>(index)?.map(|text| text.0)));
-            let cells = row.columns().iter().zip(texts.collect::<Result<Vec<_>, Error>>()?);
-            if !rows.push(|json| cells.for_each(|(column, text)| values::write(json, column.type_(), text)))? {
+            let texts = (0..row.len())
+                .map(|index| Ok(row.try_get::<_, Option<Text>>(index)?.map(|text| text.0)));
+            let cells = row
+                .columns()
+                .iter()
+                .zip(texts.collect::<Result<Vec<_>, Error>>()?);
+            if !rows.push(|json| {
+                cells.for_each(|(column, text)| values::write(json, column.type_(), text))
+            })? {
                 break;
             }
         }
@@ -206,7 +281,11 @@ fn words(error: &Error) -> String {
             causes(error)
         };
     };
-    let mut words = format!("PostgreSQL error {}: {}", error.code().code(), shortened(error.message(), ERROR_PART));
+    let mut words = format!(
+        "PostgreSQL error {}: {}",
+        error.code().code(),
+        shortened(error.message(), ERROR_PART)
+    );
     if let Some(ErrorPosition::Original(character)) = error.position() {
         words += &format!(" (at character {character})");
     }

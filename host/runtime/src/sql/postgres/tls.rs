@@ -23,13 +23,18 @@ pub(super) enum Trust<'a> {
 pub(super) fn connector(trust: Trust<'_>) -> Result<MakeRustlsConnect, Box<dyn std::error::Error>> {
     let provider = crypto();
     let any = AnyCertificate(provider.signature_verification_algorithms);
-    let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?;
     let builder = match trust {
-        Trust::Anyone => builder.dangerous().with_custom_certificate_verifier(Arc::new(any)),
+        Trust::Anyone => builder
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(any)),
         Trust::System => builder.with_platform_verifier()?,
         Trust::File(path) => {
             let mut roots = RootCertStore::empty();
-            for certificate in CertificateDer::pem_file_iter(path).map_err(|error| format!("`sslrootcert`: {error}"))? {
+            for certificate in CertificateDer::pem_file_iter(path)
+                .map_err(|error| format!("`sslrootcert`: {error}"))?
+            {
                 roots.add(certificate?)?;
             }
             builder.with_root_certificates(roots)

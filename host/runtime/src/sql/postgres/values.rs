@@ -22,16 +22,24 @@ pub(super) struct Text<'a>(pub &'a str);
 
 /// Writes a value as JSON's own kind of it where that is exact, and otherwise as its text.
 pub(super) fn write(json: &mut Json, type_: &Type, text: Option<&str>) {
-    let Some(text) = text else { return json.value(()) };
+    let Some(text) = text else {
+        return json.value(());
+    };
     match (type_, type_.kind()) {
         (_, Kind::Domain(base)) => write(json, base, Some(text)),
         // Boxes are set apart by semicolons, and an array that does not start at 1 opens with its bounds.
-        (_, Kind::Array(item)) if text.starts_with('{') && *item != Type::BOX => write_array(json, item, text),
+        (_, Kind::Array(item)) if text.starts_with('{') && *item != Type::BOX => {
+            write_array(json, item, text)
+        }
         (&Type::BOOL, _) => json.value(text == "t"),
-        (&Type::INT2 | &Type::INT4 | &Type::INT8 | &Type::OID, _) if let Ok(number) = text.parse() => {
+        (&Type::INT2 | &Type::INT4 | &Type::INT8 | &Type::OID, _)
+            if let Ok(number) = text.parse() =>
+        {
             json.integer(number)
         }
-        (&Type::FLOAT4 | &Type::FLOAT8, _) if text.parse().is_ok_and(f64::is_finite) => json.raw(text),
+        (&Type::FLOAT4 | &Type::FLOAT8, _) if text.parse().is_ok_and(f64::is_finite) => {
+            json.raw(text)
+        }
         (&Type::JSON | &Type::JSONB, _) if survives_reading(text) => json.raw(text),
         _ => json.value(text),
     }
@@ -54,7 +62,11 @@ fn write_array(json: &mut Json, type_: &Type, text: &str) {
             first => {
                 let rest = std::iter::from_fn(|| chars.next_if(|c| !matches!(c, ',' | '}')));
                 let item: String = std::iter::once(first).chain(rest).collect();
-                write(json, type_, Some(item.as_str()).filter(|&item| item != "NULL"));
+                write(
+                    json,
+                    type_,
+                    Some(item.as_str()).filter(|&item| item != "NULL"),
+                );
             }
         }
     }
@@ -68,7 +80,9 @@ fn survives_reading(json: &str) -> bool {
         let length = match rest.as_bytes()[0] {
             b'"' => {
                 let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
-                let Some(Ok(_)) = strings.next() else { return false };
+                let Some(Ok(_)) = strings.next() else {
+                    return false;
+                };
                 strings.byte_offset()
             }
             b'[' | b'{' if depth == DEEPEST => return false,
@@ -81,10 +95,17 @@ fn survives_reading(json: &str) -> bool {
                 1
             }
             _ => {
-                let length = rest.find(|c| !matches!(c, '0'..='9' | '.' | 'e' | 'E' | '+' | '-')).unwrap_or(rest.len());
-                let digits = rest[..length].split(['e', 'E']).next().unwrap_or_default().replace('.', "");
+                let length = rest
+                    .find(|c| !matches!(c, '0'..='9' | '.' | 'e' | 'E' | '+' | '-'))
+                    .unwrap_or(rest.len());
+                let digits = rest[..length]
+                    .split(['e', 'E'])
+                    .next()
+                    .unwrap_or_default()
+                    .replace('.', "");
                 let significant = digits.trim_matches('0').len();
-                if significant > EXACT_DIGITS || (significant > 0 && !rest[..length].parse().is_ok_and(f64::is_normal))
+                if significant > EXACT_DIGITS
+                    || (significant > 0 && !rest[..length].parse().is_ok_and(f64::is_normal))
                 {
                     return false;
                 }
@@ -103,8 +124,15 @@ fn spell(value: &Value, type_: &Type) -> String {
         (Value::Array(items), Kind::Array(item_type)) => {
             let items = items.iter().map(|item| match item {
                 Value::Null => "NULL".into(),
-                Value::Array(_) if !matches!(*item_type, Type::JSON | Type::JSONB) => spell(item, type_),
-                _ => format!("\"{}\"", spell(item, item_type).replace('\\', r"\\").replace('"', "\\\"")),
+                Value::Array(_) if !matches!(*item_type, Type::JSON | Type::JSONB) => {
+                    spell(item, type_)
+                }
+                _ => format!(
+                    "\"{}\"",
+                    spell(item, item_type)
+                        .replace('\\', r"\\")
+                        .replace('"', "\\\"")
+                ),
             });
             format!("{{{}}}", items.collect::<Vec<_>>().join(","))
         }
@@ -113,7 +141,11 @@ fn spell(value: &Value, type_: &Type) -> String {
 }
 
 impl ToSql for Param<'_> {
-    fn to_sql(&self, type_: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
+    fn to_sql(
+        &self,
+        type_: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
         if self.0.is_null() {
             return Ok(IsNull::Yes);
         }

@@ -34,7 +34,9 @@ pub fn call_tool(Json(input): Json<Input>) -> FnResult<Json<Output>> {
         Call::Echo { text } => text,
         Call::Spin { steps } => work::spin(steps),
     };
-    Ok(Json(Output { content: [Part::Text { text }] }))
+    Ok(Json(Output {
+        content: [Part::Text { text }],
+    }))
 }
 
 #[plugin_fn]
@@ -43,7 +45,12 @@ pub fn list_tools() -> FnResult<Value> {
         let schema = json!({ "type": "object", "properties": { argument: { "type": kind } }, "required": [argument] });
         json!({ "name": name, "description": description, "inputSchema": schema })
     };
-    let echo = tool("echo", "Returns the text that it is given.", "text", "string");
+    let echo = tool(
+        "echo",
+        "Returns the text that it is given.",
+        "text",
+        "string",
+    );
     let spin = tool("spin", "Keeps a core busy.", "steps", "integer");
     Ok(json!({ "tools": [echo, spin] }))
 }
