@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use toolpen_runtime::policy::{Capability, Places};
-use toolpen_runtime::{Clues, Entry, Event, Host, Status};
+use toolpen_runtime::{AuditEntry, Event, Host, LogFilter, Status};
 
 use crate::wording::{local_time, word};
 
@@ -37,8 +37,8 @@ impl Filter {
         host: &Host,
         id: Option<&str>,
         limit: usize,
-        mut keep: impl FnMut(&Entry) -> bool,
-    ) -> Result<Vec<Entry>> {
+        mut keep: impl FnMut(&AuditEntry) -> bool,
+    ) -> Result<Vec<AuditEntry>> {
         let places = Places {
             workspace: host.workspace().map(Into::into),
             home: None,
@@ -75,7 +75,7 @@ impl Filter {
             .flatten()
             .map(Into::into);
         Ok(host.search_log(
-            &Clues {
+            &LogFilter {
                 texts: texts.collect(),
                 file_name,
                 since: self.since,
@@ -97,7 +97,7 @@ impl Filter {
 }
 
 /// Whether an entry names a path that `wanted` covers, or leaves out some that it may.
-fn may_have_touched(entry: &Entry, wanted: &Capability) -> bool {
+fn may_have_touched(entry: &AuditEntry, wanted: &Capability) -> bool {
     let places = Places {
         workspace: entry.workspace.as_ref().map(Into::into),
         home: None,
@@ -125,7 +125,7 @@ fn may_have_touched(entry: &Entry, wanted: &Capability) -> bool {
 }
 
 /// An entry in brief: its time, id, tool, outcome, duration and details.
-pub fn row(entry: &Entry) -> [String; 6] {
+pub fn row(entry: &AuditEntry) -> [String; 6] {
     let outcome = match (entry.event, &entry.answer) {
         (Event::Call, _) => word(&entry.outcome),
         (_, Some(_)) => format!("answer: {}", word(&entry.decision)),

@@ -12,7 +12,7 @@ use rustix::fs::{self, Access, AtFlags, Dir, FileType, Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
 
 use crate::fold::within;
-use crate::{Entry, Kind, Metadata};
+use crate::{DirEntry, Kind, Metadata};
 
 const MAX_HANDLES: usize = 16;
 
@@ -86,7 +86,7 @@ impl Disk {
     }
 
     /// The entries whose names are UTF-8, in no order.
-    pub fn list(&mut self, path: &Path) -> Result<Vec<Entry>> {
+    pub fn list(&mut self, path: &Path) -> Result<Vec<DirEntry>> {
         let directory = self.directory(path)?;
         let mut entries = Vec::new();
         for entry in Dir::new(fs::openat(directory, c".", LIST, Mode::empty())?)? {
@@ -103,7 +103,7 @@ impl Disk {
                 },
                 known => known,
             };
-            entries.push(Entry {
+            entries.push(DirEntry {
                 name: name.to_owned(),
                 kind: Kind::of(file_type),
             });

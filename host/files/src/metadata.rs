@@ -32,7 +32,7 @@ impl Kind {
 
 /// One name in a directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
+pub struct DirEntry {
     /// The name as it is stored.
     pub name: String,
     /// What it stands for. Links are not followed.

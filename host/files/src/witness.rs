@@ -17,13 +17,13 @@ const TICK: Duration = Duration::from_secs(3);
 /// Fingerprints of the files and listed directories that a call with write access read, as it
 /// first saw them. Past 10,000 paths it keeps none, and never holds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Witness {
+pub struct ReadSet {
     /// `None` stands for a path that was absent.
     paths: BTreeMap<PathBuf, Option<Fingerprint>>,
     incomplete: bool,
 }
 
-impl Witness {
+impl ReadSet {
     /// Takes in a commit: fingerprints its paths afresh, and those of their parents that were listed.
     pub fn update(&mut self, committed: &ChangeSet) {
         for change in committed.changes() {

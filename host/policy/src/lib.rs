@@ -21,7 +21,7 @@ pub use decision::{ApprovalMode, Decision, Denial, Facts, Grant, Source, Unknown
 pub use manifest::{Approval, Grammar, Manifest, ManifestError, ToolManifest};
 pub use names::{distinct_name, listed_name};
 pub use net::NetRule;
-pub use places::Places;
-pub use request::{FillError, Method, Request, Want};
+pub use places::{Places, expand_home};
+pub use request::{CapabilityRequest, FillError, Method, Want};
 pub use review::{Review, review};
 pub use spelling::CapabilityError;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Request;
+use crate::CapabilityRequest;
 
 const MAX_BYTES: usize = 4 << 20;
 const MAX_TOOLS: usize = 1000;
@@ -40,7 +40,7 @@ pub struct ToolManifest {
     pub output_schema: Option<Value>,
     /// The most that it may ever be given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub capabilities: Vec<Request>,
+    pub capabilities: Vec<CapabilityRequest>,
     /// When it wants a person's approval even though it holds its capabilities.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
@@ -144,7 +144,10 @@ impl ToolManifest {
             let problem = format!("requests over {MAX_CAPABILITIES} capabilities; merge some");
             return Err(self.error(problem));
         }
-        let scoping = self.capabilities.iter().flat_map(Request::arguments);
+        let scoping = self
+            .capabilities
+            .iter()
+            .flat_map(CapabilityRequest::arguments);
         let watched = self
             .approval
             .iter()

@@ -13,13 +13,18 @@ pub struct Places {
     pub home: Option<PathBuf>,
 }
 
+/// `path` with a leading `~` replaced by `home`. `None` if it has a `~` and there is no home.
+pub fn expand_home(path: &Path, home: Option<&Path>) -> Option<PathBuf> {
+    match path.strip_prefix("~") {
+        Ok(rest) => Some(home?.iter().chain(rest).collect()),
+        Err(_) => Some(path.to_owned()),
+    }
+}
+
 impl Places {
     /// The absolute form of a path that a person wrote, in which a leading `~` is their home.
     pub(crate) fn anchor(&self, path: &Path) -> Option<PathBuf> {
-        match path.strip_prefix("~") {
-            Ok(rest) => Some(clean(self.home.as_ref()?.join(rest))),
-            Err(_) => self.anchor_literal(path),
-        }
+        self.anchor_literal(&expand_home(path, self.home.as_deref())?)
     }
 
     /// The absolute form of a path in which `~` is a name like any other.

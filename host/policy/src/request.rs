@@ -16,7 +16,7 @@ const MAX_TARGETS: usize = 1000;
 
 /// One entry of a tool's `capabilities`: a request and a ceiling, never a grant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Request {
+pub enum CapabilityRequest {
     /// The same capability for every call.
     Fixed(Capability),
     /// `read:{path}`: the paths in this argument.
@@ -40,7 +40,7 @@ pub enum Request {
     AnySecret,
 }
 
-/// The method of a [`Request::Net`].
+/// The method of a [`CapabilityRequest::Net`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     /// Every method.
@@ -51,7 +51,7 @@ pub enum Method {
     Argument(String),
 }
 
-/// A [`Request`] as it stands for one call, with its paths anchored.
+/// A [`CapabilityRequest`] as it stands for one call, with its paths anchored.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Want {
     /// Named by an argument, so the call needs all of it.
@@ -74,7 +74,7 @@ pub struct FillError {
     fix: String,
 }
 
-impl Request {
+impl CapabilityRequest {
     /// What sort of access this requests.
     pub fn kind(&self) -> Kind {
         match self {
@@ -226,9 +226,9 @@ fn net(method: Option<&str>, url: &str) -> Result<Capability, String> {
     Ok(Capability::Net(rule))
 }
 
-serde_as_spelling!(Request);
+serde_as_spelling!(CapabilityRequest);
 
-impl FromStr for Request {
+impl FromStr for CapabilityRequest {
     type Err = CapabilityError;
 
     fn from_str(spelling: &str) -> Result<Self, CapabilityError> {
@@ -271,7 +271,7 @@ impl FromStr for Request {
     }
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for CapabilityRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(capability) => capability.fmt(f),

@@ -46,7 +46,7 @@ pub fn review<'a>(
 mod tests {
     use super::ApprovalMode::{Always, Ask, Edits, Never};
     use super::*;
-    use crate::{Grant, Request, Source};
+    use crate::{CapabilityRequest, Grant, Source};
 
     #[test]
     fn every_path_must_be_waived() {
@@ -90,6 +90,6 @@ mod tests {
 
     #[test]
     fn a_manifest_cannot_request_a_waiver() {
-        assert!("commit:.".parse::<Request>().is_err());
+        assert!("commit:.".parse::<CapabilityRequest>().is_err());
     }
 }

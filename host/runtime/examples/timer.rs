@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use toolpen_runtime::{Call, Clues, Host, Session};
+use toolpen_runtime::{Call, Host, LogFilter, Session};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,9 +46,9 @@ async fn answer(session: &Session, request: Request) -> Result<String, Box<dyn E
             .collect::<Vec<_>>()
             .join("\n"),
         Request::Log { plugin, limit } => {
-            let clues = Clues {
+            let clues = LogFilter {
                 texts: plugin.into_iter().collect(),
-                ..Clues::default()
+                ..LogFilter::default()
             };
             let entries = host.search_log(&clues, limit, |entry| {
                 clues.texts.iter().all(|name| entry.plugin == *name)

@@ -6,12 +6,12 @@ use jiff::Timestamp;
 use toolpen_files::ChangeSet;
 use toolpen_policy::Source;
 
-use crate::audit::{Entry, Event, Verdict};
+use crate::audit::{AuditEntry, Event, Verdict};
 use crate::changes::{ChangeRecord, CommitLock};
-use crate::error::Error;
 use crate::host::{Host, Shared};
-use crate::question::{Answer, Question};
 use crate::store::{HeldReply, Holder, Receipt, Transaction};
+use crate::types::error::Error;
+use crate::types::question::{Answer, Question};
 
 /// How long after its changes were approved a call that is made again gets the stored reply.
 const REPLY_LIFETIME: Duration = Duration::from_mins(10);
@@ -185,8 +185,8 @@ fn remember(store: &Transaction<'_>, question: &Question, answer: &Answer) -> Re
     Ok(())
 }
 
-fn entry(question: &Question, answer: &Answer, by: &str) -> Entry {
-    Entry {
+fn entry(question: &Question, answer: &Answer, by: &str) -> AuditEntry {
+    AuditEntry {
         tool: question.tool.clone(),
         plugin: question.plugin.clone(),
         digest: question.digest.clone(),
@@ -208,6 +208,6 @@ fn entry(question: &Question, answer: &Answer, by: &str) -> Entry {
             .collect(),
         question: Some(question.id.clone()),
         answer: Some(answer.clone()),
-        ..Entry::new(Event::Answer)
+        ..AuditEntry::new(Event::Answer)
     }
 }

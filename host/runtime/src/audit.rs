@@ -12,12 +12,12 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-pub use self::reading::Clues;
+pub use self::reading::LogFilter;
 use crate::call::Status;
-use crate::error::{Error, IoContext};
-use crate::home::create_private;
-use crate::question::Answer;
-use crate::text::new_id;
+use crate::config::home::create_private;
+use crate::types::error::{Error, IoContext};
+use crate::types::question::Answer;
+use crate::types::text::new_id;
 
 const FORMAT: u32 = 1;
 /// The log is split in this many files, so that rotation drops little.
@@ -27,7 +27,7 @@ const FILES: u64 = 16;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Entry {
+pub struct AuditEntry {
     /// The version of this format.
     pub format: u32,
     /// When the event began.
@@ -107,7 +107,7 @@ pub struct Entry {
     pub duration_us: Option<u64>,
 }
 
-/// What an [`Entry`] records.
+/// What an [`AuditEntry`] records.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -157,7 +157,7 @@ pub enum Verdict {
     Deny,
 }
 
-impl Entry {
+impl AuditEntry {
     pub(crate) fn new(event: Event) -> Self {
         Self {
             format: FORMAT,
@@ -197,7 +197,7 @@ impl Audit {
     }
 
     /// Appends `entry` with one write, so that the lines of several processes never mix.
-    pub fn append(&self, entry: &Entry) -> Result<(), Error> {
+    pub fn append(&self, entry: &AuditEntry) -> Result<(), Error> {
         let mut current = self.current.lock();
         if current.is_none() {
             create_private(&self.directory)?;
@@ -206,7 +206,7 @@ impl Audit {
             .or_else(|error| Err(error).cannot("write the audit log", &self.path(0)))
     }
 
-    fn try_append(&self, current: &mut Option<File>, entry: &Entry) -> io::Result<()> {
+    fn try_append(&self, current: &mut Option<File>, entry: &AuditEntry) -> io::Result<()> {
         let mut line = Vec::with_capacity(512);
         serde_json::to_writer(&mut line, entry)?;
         line.push(b'\n');
@@ -283,16 +283,16 @@ fn ends_mid_line(file: &File) -> io::Result<bool> {
 mod tests {
     use super::*;
 
-    fn numbered(number: usize) -> Entry {
-        Entry {
+    fn numbered(number: usize) -> AuditEntry {
+        AuditEntry {
             id: number.to_string(),
-            ..Entry::new(Event::Call)
+            ..AuditEntry::new(Event::Call)
         }
     }
 
     fn numbers(audit: &Audit) -> Vec<usize> {
         audit
-            .newest(&Clues::default(), usize::MAX, |_| true)
+            .newest(&LogFilter::default(), usize::MAX, |_| true)
             .unwrap()
             .iter()
             .map(|entry| entry.id.parse().unwrap())
@@ -317,7 +317,7 @@ mod tests {
         let audit = Audit::new(directory.path().into(), ByteSize::kib(16));
         (0..50).for_each(|number| audit.append(&numbered(number)).unwrap());
         let read = audit
-            .newest(&Clues::default(), usize::MAX, |_| {
+            .newest(&LogFilter::default(), usize::MAX, |_| {
                 audit.append(&numbered(99)).is_ok()
             })
             .unwrap();

@@ -9,21 +9,21 @@ use toolpen_files::Rules;
 use toolpen_policy::{ApprovalMode, Capability, Places};
 
 use crate::audit::Audit;
-use crate::cache::Cache;
 use crate::catalog::Catalog;
+use crate::catalog::schema::Checker;
 use crate::config::Config;
-use crate::error::{Error, IoContext};
-use crate::home::Home;
+use crate::config::home::Home;
+use crate::engine::cache::Cache;
+use crate::engine::{Canned, Compiler, Sandbox, Setup};
 use crate::host::{Host, Shared};
-use crate::model::{Budgeted, Endpoint, Model};
 use crate::native::{NativeError, NativeReply, NativeTool};
 use crate::ports::Ports;
-use crate::sandbox::{Canned, Compiler, Sandbox, Setup};
-use crate::schema::Checker;
-use crate::secrets::SecretCache;
-use crate::sql::Databases;
+use crate::services::model::{Budgeted, Endpoint, Model};
+use crate::services::secrets::SecretCache;
+use crate::services::sql::Databases;
 use crate::store::Store;
 use crate::terms::{Flags, Subject};
+use crate::types::error::{Error, IoContext};
 
 /// The settings of a [`Host`]. Whatever is not set here comes from the user's config.
 #[derive(Default)]

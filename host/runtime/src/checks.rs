@@ -8,10 +8,10 @@ use tokio::process::Command;
 
 use crate::catalog::Listing;
 use crate::config::Section;
-use crate::error::Error;
 use crate::host::Host;
 use crate::terms::{Subject, plugin_pin, tool_pin};
-use crate::text::nearest;
+use crate::types::error::Error;
+use crate::types::text::nearest;
 
 const SANDBOX_PATIENCE: Duration = Duration::from_secs(10);
 

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use toolpen_policy::{Capability, Source};
 
-use crate::audit::{Entry, Event};
-use crate::error::Error;
+use crate::audit::{AuditEntry, Event};
 use crate::host::Host;
 use crate::store::Holder;
 use crate::terms::{plugin_pin, real, tool_pin};
+use crate::types::error::Error;
 
 /// A capability that a plugin holds.
 #[derive(Clone, Debug, Serialize)]
@@ -74,7 +74,7 @@ impl Host {
             let holder = Holder::new(name, plugin.digest(), plugin.is_built_in(), self.workspace());
             store.add_grant(&holder, &capability, Source::Command, None)?;
             let entry = self.grant_entry(Event::Grant, name, &[capability]);
-            self.shared.audit.append(&Entry { digest: plugin.digest().to_owned(), ..entry })
+            self.shared.audit.append(&AuditEntry { digest: plugin.digest().to_owned(), ..entry })
         })
     }
 
@@ -105,7 +105,7 @@ impl Host {
                 return Ok(());
             }
             store.carry_grants(name, previous, digest)?;
-            self.shared.audit.append(&Entry {
+            self.shared.audit.append(&AuditEntry {
                 digest: digest.to_owned(),
                 ..self.grant_entry(Event::Carry, name, &[])
             })
@@ -161,13 +161,13 @@ impl Host {
         event: Event,
         plugin: &str,
         capabilities: &[Capability],
-    ) -> Entry {
-        Entry {
+    ) -> AuditEntry {
+        AuditEntry {
             plugin: plugin.to_owned(),
             workspace: self.workspace().map(|path| path.display().to_string()),
             by: vec![Source::Command.to_string()],
             capabilities: capabilities.iter().map(ToString::to_string).collect(),
-            ..Entry::new(event)
+            ..AuditEntry::new(event)
         }
     }
 }

@@ -28,72 +28,59 @@
 //! | See what happened | [`Outcome`], [`Host::log`] |
 
 mod answers;
-mod api;
 mod audit;
 mod blocking;
 mod builder;
-mod cache;
 mod call;
 mod catalog;
 mod changes;
 mod checks;
-mod checksum;
 mod config;
-mod error;
+mod engine;
 mod grants;
-mod home;
 mod host;
-mod http_client;
-mod limits;
-mod model;
 mod native;
 mod ports;
-mod process;
-mod progress;
-mod question;
-mod sandbox;
-mod schema;
-mod secrets;
+mod services;
 mod session;
-mod sql;
 mod state;
 mod store;
 mod terms;
-mod text;
-mod tokens;
-mod toolset;
+mod types;
 mod versions;
 
-pub use api::{Api, ReplyTo};
-pub use audit::{Clues, Entry, Event, Verdict};
+pub use audit::{AuditEntry, Event, LogFilter, Verdict};
 pub use builder::HostBuilder;
 pub use call::{Call, Outcome, Part, Status};
 pub use catalog::{Broken, Listing, Plugin, PluginKind, Tool};
 pub use changes::ChangeRecord;
-pub use error::Error;
+pub use config::home::Home;
+pub use engine::{COMPILE_COMMAND, compile_child};
 pub use grants::HeldGrant;
-pub use home::Home;
 pub use host::Host;
-pub use limits::Limits;
-pub use model::{Generation, Model, Prompt};
+pub use host::api::{Api, ReplyTo};
 pub use native::{NativeError, NativeReply};
-pub use process::{Leave, Liberty};
-pub use progress::{Progress, StepState};
-pub use question::{Answer, Approver, ChangedPlugin, Permission, Proposal, Question, Scope, Topic};
-pub use sandbox::{COMPILE_COMMAND, compile_child};
-pub use secrets::{Binding, KnownSecret, SecretSource};
+pub use services::exec::{CommandApproval, SandboxException};
+pub use services::model::{Generation, Model, Prompt};
+pub use services::secrets::{Binding, KnownSecret, SecretSource};
 pub use session::Session;
 pub use terms::Subject;
-pub use text::{visible, visible_lines};
 pub use toolpen_files::{Action, Change, ChangeSet, Content, Summary};
 pub use toolpen_policy as policy;
+pub use types::error::Error;
+pub use types::limits::Limits;
+pub use types::progress::{Progress, StepState};
+pub use types::question::{
+    Answer, Approver, ChangedPlugin, Permission, Proposal, Question, Scope, Topic,
+};
+pub use types::text::{visible, visible_lines};
 
 // What the `toolpen` binary needs for its servers, and an embedder does not.
 #[doc(hidden)]
 pub use {
     catalog::RESERVED_NAMES,
-    http_client::install_crypto,
+    config::tokens::{TOKEN_VARIABLE, Token, TokenSource},
+    engine::with_cleanup_after,
     ports::PortClaim,
-    sandbox::with_cleanup_after,
-    tokens::{TOKEN_VARIABLE, Token, TokenSource},
+    services::http_client::install_crypto,
 };

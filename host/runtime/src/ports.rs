@@ -7,9 +7,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::error::{Error, IoContext};
-use crate::home::{Home, create_private};
-use crate::text::new_id;
+use crate::config::home::{Home, create_private};
+use crate::types::error::{Error, IoContext};
+use crate::types::text::new_id;
 
 /// Keeps plugins away from a port until it is dropped. See [`Host::claim_port`](crate::Host::claim_port).
 #[derive(Debug)]

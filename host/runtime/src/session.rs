@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use crate::call::{self, Call, Given, Outcome};
 use crate::catalog::Tool;
-use crate::error::Error;
+use crate::config::toolset::Toolset;
 use crate::host::Host;
-use crate::question::{Answer, Approver};
-use crate::toolset::Toolset;
+use crate::types::error::Error;
+use crate::types::question::{Answer, Approver};
 
 const NAMED_LIFETIME: Duration = Duration::from_hours(1);
 const POLL: Duration = Duration::from_millis(250);

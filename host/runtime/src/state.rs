@@ -17,12 +17,12 @@ use tokio::sync::OwnedMutexGuard;
 use toolpen_policy::Manifest;
 
 use crate::catalog::Plugin;
-use crate::error::{Error, IoContext};
-use crate::home::create_private;
+use crate::config::home::create_private;
 use crate::host::Host;
-use crate::limits::{Limits, exceeded, length};
 use crate::session::Session;
 use crate::store::Transaction;
+use crate::types::error::{Error, IoContext};
+use crate::types::limits::{Limits, exceeded, length};
 
 /// How often a lock that another process holds is tried.
 const RETRY: Duration = Duration::from_millis(2);

@@ -8,7 +8,7 @@ use toolpen_policy::{Capability, Grant, Places, Source};
 
 use crate::catalog::Tool;
 use crate::config::Config;
-use crate::tokens::{TOKEN_VARIABLE, Token};
+use crate::config::tokens::{TOKEN_VARIABLE, Token};
 
 /// Whom an `--allow` or `--deny` flag is for.
 #[derive(Clone, Debug)]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use toolpen_policy::{Capability, Manifest, Source};
 
-use crate::audit::{Entry, Event};
+use crate::audit::{AuditEntry, Event};
 use crate::catalog::{Listing, Plugin};
-use crate::error::Error;
 use crate::grants::HeldGrant;
 use crate::host::Host;
 use crate::terms::{plugin_pin, tool_pin};
+use crate::types::error::Error;
 
 /// Stands for the digest of a file that could not be loaded. No plugin has it.
 const UNKNOWN: &str = "unknown";
@@ -110,7 +110,7 @@ impl Host {
 
     fn log_version(&self, event: Event, plugin: &Plugin, by: &str) -> Result<(), Error> {
         let entry = self.grant_entry(event, plugin.name(), &[]);
-        self.shared.audit.append(&Entry {
+        self.shared.audit.append(&AuditEntry {
             digest: plugin.digest().to_owned(),
             by: vec![by.to_owned()],
             ..entry

@@ -6,7 +6,7 @@ use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use serde_json::json;
-use toolpen_policy::{Capability, Decision, Facts, Grant, Places, Request, Source, Want, decide};
+use toolpen_policy::{Capability, Decision, Facts, Grant, Places, CapabilityRequest, Source, Want, decide};
 
 /// The laws are checked on every three capabilities. In decisions, the last is the deny rule.
 const MOST_LINES: usize = 6;
@@ -18,7 +18,7 @@ pub fn check(input: &[u8]) -> bool {
     };
     let mut all = Vec::new();
     for line in String::from_utf8_lossy(input).lines().take(MOST_LINES) {
-        line.parse::<Request>().iter().for_each(round_trips);
+        line.parse::<CapabilityRequest>().iter().for_each(round_trips);
         all.extend(
             line.parse::<Capability>()
                 .ok()
@@ -56,7 +56,7 @@ fn round_trips<T: Display + FromStr<Err: Debug + PartialEq> + Debug + PartialEq>
 fn as_argument(value: &str, places: &Places) -> Option<Capability> {
     let fill = |request: &str| {
         request
-            .parse::<Request>()
+            .parse::<CapabilityRequest>()
             .unwrap()
             .fill(&json!({"it": value}), places)
             .ok()

@@ -1,7 +1,7 @@
 //! `toolpen log`.
 
 use anyhow::{Result, ensure};
-use toolpen_runtime::{Entry, Host, visible};
+use toolpen_runtime::{AuditEntry, Host, visible};
 
 use crate::entries::{Filter, row};
 use crate::terminal::{note, print, print_json, print_table};
@@ -52,7 +52,7 @@ impl Log {
     }
 }
 
-fn show_whole(entry: &Entry) -> Result<()> {
+fn show_whole(entry: &AuditEntry) -> Result<()> {
     for (field, value) in serde_json::to_value(entry)?
         .as_object()
         .into_iter()

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde_json::json;
 use tempfile::TempDir;
-use toolpen_runtime::policy::{ApprovalMode, Capability, Request};
+use toolpen_runtime::policy::{ApprovalMode, Capability, CapabilityRequest};
 use toolpen_runtime::{
     Answer, Approver, Call, Home, Host, HostBuilder, Question, Subject, Tool, Topic,
 };
@@ -67,7 +67,7 @@ impl Trial {
         let host = with_canned_replies(builder, case, Arc::clone(&uncanned))?.open()?;
         let tool = self.tool(&host, &case.tool).await?;
         for request in &tool.manifest().capabilities {
-            if let Request::Fixed(Capability::Secret(name)) = request {
+            if let CapabilityRequest::Fixed(Capability::Secret(name)) = request {
                 host.set_secret(
                     name,
                     &host.secret_binding(name, Some(DUMMY_ORIGIN), None)?,

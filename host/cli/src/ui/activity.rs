@@ -6,7 +6,7 @@ use axum::response::Response;
 use axum::routing::get;
 use maud::{Markup, html};
 use serde::Deserialize;
-use toolpen_runtime::{Entry, Event, Host, Status};
+use toolpen_runtime::{AuditEntry, Event, Host, Status};
 use url::form_urlencoded::Serializer;
 
 use super::page::{Failure, Section, badge, empty, link, page, text};
@@ -58,7 +58,7 @@ impl Search {
     }
 
     /// This page's entries, and one more if there is another page.
-    fn entries(&self, host: &Host) -> anyhow::Result<Vec<Entry>> {
+    fn entries(&self, host: &Host) -> anyhow::Result<Vec<AuditEntry>> {
         fn filled(field: &str) -> Option<&str> {
             Some(field.trim()).filter(|field| !field.is_empty())
         }
@@ -137,7 +137,7 @@ async fn list(State(app): State<App>, Query(search): Query<Search>) -> Result<Re
     .await
 }
 
-fn table(entries: &[Entry]) -> Markup {
+fn table(entries: &[AuditEntry]) -> Markup {
     html! {
         div.scroll { table.calls {
             thead { tr { th { "Tool" } th { "Outcome" } th { "Details" } th { "Time" } th { "Took" } } }

@@ -3,7 +3,7 @@
 use axum::extract::{Path, State};
 use axum::response::Response;
 use maud::{Markup, html};
-use toolpen_runtime::{Clues, Entry};
+use toolpen_runtime::{AuditEntry, LogFilter};
 
 use super::App;
 use super::changes::committed;
@@ -13,9 +13,9 @@ use crate::wording::word;
 
 pub async fn show(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Failure> {
     app.blocking(move |app| {
-        let clues = Clues {
+        let clues = LogFilter {
             texts: vec![id.clone()],
-            ..Clues::default()
+            ..LogFilter::default()
         };
         let entry = app
             .host
@@ -48,7 +48,7 @@ pub async fn show(State(app): State<App>, Path(id): Path<String>) -> Result<Resp
     .await
 }
 
-fn facts(entry: &Entry) -> Markup {
+fn facts(entry: &AuditEntry) -> Markup {
     let [time, id, _, outcome, took, _] = row(entry);
     let decision = entry.decision.as_ref().map(word).unwrap_or_default();
     let read = entry.read_count.map_or("Read".into(), |count| {

@@ -23,7 +23,7 @@ use crate::disk::Disk;
 use crate::file::{Body, Inode};
 use crate::quota::Ledger;
 use crate::witness::Fingerprint;
-use crate::{Entry, Kind, Metadata, Quota, QuotaMet};
+use crate::{DirEntry, Kind, Metadata, Quota, QuotaMet};
 
 /// Takes resolved paths, and answers as the disk would if the changes had been made to it.
 #[derive(Debug)]
@@ -108,7 +108,7 @@ impl Overlay {
     }
 
     /// The entries whose names are UTF-8, in no order.
-    pub fn list(&mut self, path: &Path) -> Result<Vec<Entry>> {
+    pub fn list(&mut self, path: &Path) -> Result<Vec<DirEntry>> {
         let mut entries = match self.staged(path)? {
             None => self.list_disk(path)?,
             Some(Node::Directory { .. }) => Vec::new(),
@@ -123,7 +123,7 @@ impl Overlay {
                 Node::Directory { .. } => Kind::Directory,
                 Node::File(_) => Kind::File,
             };
-            Some(Entry {
+            Some(DirEntry {
                 name: name.to_str()?.to_owned(),
                 kind,
             })
@@ -147,7 +147,7 @@ impl Overlay {
         }
     }
 
-    fn list_disk(&mut self, path: &Path) -> Result<Vec<Entry>> {
+    fn list_disk(&mut self, path: &Path) -> Result<Vec<DirEntry>> {
         if self.watchful {
             self.seen
                 .witness

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::file::{Body, Inode};
 use crate::metadata::hash;
 use crate::witness::Fingerprint;
-use crate::{Metadata, Witness};
+use crate::{Metadata, ReadSet};
 
 /// Past this many paths, absent ones are not remembered: a guest can think of any number of them.
 const MAX_ABSENT: usize = 100_000;
@@ -21,7 +21,7 @@ const MAX_ABSENT: usize = 100_000;
 pub(super) struct Seen {
     /// By the hash of the path. A collision can only make a call stale.
     first: BTreeMap<u64, First>,
-    pub witness: Witness,
+    pub witness: ReadSet,
 }
 
 #[derive(Debug)]

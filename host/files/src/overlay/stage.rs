@@ -18,7 +18,7 @@ use crate::file::{Body, Inode};
 use crate::metadata::hash;
 use crate::quota::{Charge, Ledger, Side};
 use crate::witness::Fingerprint;
-use crate::{Change, ChangeSet, Content, QuotaMet, Witness};
+use crate::{Change, ChangeSet, Content, QuotaMet, ReadSet};
 
 /// A path changed on disk between a call's first seeing it and staging it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -127,7 +127,7 @@ impl Overlay {
     }
 
     /// Takes everything that was staged and seen.
-    pub fn seal(&mut self) -> std::result::Result<(ChangeSet, Witness), Stale> {
+    pub fn seal(&mut self) -> std::result::Result<(ChangeSet, ReadSet), Stale> {
         let mut sources = BTreeMap::new();
         let changes = take(&mut self.table)
             .into_entries()

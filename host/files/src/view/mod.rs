@@ -14,7 +14,7 @@ use crate::overlay::Overlay;
 use crate::record::Recorder;
 use crate::walk::{Destination, MAX_PATH, walk};
 use crate::{
-    Access, Entry, Error, File, Kind, Metadata, Quota, Reason, Record, Refusal, Rules, Survey,
+    Access, DirEntry, Error, File, Kind, Metadata, Quota, Reason, Record, Refusal, Rules, Survey,
 };
 
 /// How to open a path.
@@ -130,7 +130,7 @@ impl View {
 
     /// Lists an opened directory, sorted by name. Entries that are out of reach, and names that
     /// are not UTF-8, are left out silently.
-    pub fn read_dir(&mut self, dir: &Path) -> Result<Vec<Entry>, Error> {
+    pub fn read_dir(&mut self, dir: &Path) -> Result<Vec<DirEntry>, Error> {
         let request = Request {
             base: Path::new("/"),
             path: dir,

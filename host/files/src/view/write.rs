@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use super::{OpenOptions, Request, View};
 use crate::gate::Sight;
 use crate::walk::Destination;
-use crate::{ChangeSet, Error, File, Kind, QuotaMet, Reason, Stale, Times, Witness};
+use crate::{ChangeSet, Error, File, Kind, QuotaMet, ReadSet, Reason, Stale, Times};
 
 impl View {
     /// Makes a directory. The missing parents of a path that may be written may be made too.
@@ -140,7 +140,7 @@ impl View {
     /// Staged files that are still open read as empty afterwards.
     ///
     /// Makes no system call and no allocation if nothing was staged.
-    pub fn seal(&mut self) -> Result<(ChangeSet, Witness), Stale> {
+    pub fn seal(&mut self) -> Result<(ChangeSet, ReadSet), Stale> {
         self.overlay.seal()
     }
 

@@ -1,7 +1,7 @@
 //! Writes: what guards them, what they cost, and what they refuse to overwrite.
 
 use rustix::io::Errno;
-use toolpen_files::{Content, File, QuotaMet, Stale, Witness};
+use toolpen_files::{Content, File, QuotaMet, ReadSet, Stale};
 
 use super::*;
 
@@ -68,7 +68,7 @@ impl Call {
         self.view.remove_dir(&self.ws, path)
     }
 
-    fn commit(mut self) -> Witness {
+    fn commit(mut self) -> ReadSet {
         let (changes, mut witness) = self.view.seal().unwrap();
         changes.check().unwrap();
         changes.apply("test").unwrap();
@@ -331,7 +331,7 @@ fn a_witness_holds_until_something_that_was_seen_changes() {
         call.open("absent", FOLLOW).unwrap_err();
         tree.list(&mut call.view, "ws/d");
         call.write("d/written", "x").unwrap();
-        let witness: Witness =
+        let witness: ReadSet =
             serde_json::from_value(serde_json::to_value(call.commit()).unwrap()).unwrap();
         assert!(witness.holds());
         // A directory's length does not change, so its clock has to.

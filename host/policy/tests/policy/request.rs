@@ -1,10 +1,10 @@
 use serde_json::{Value, json};
-use toolpen_policy::{FillError, Places, Request, Want};
+use toolpen_policy::{CapabilityRequest, FillError, Places, Want};
 
 use crate::{cap, places};
 
 fn fill(spelling: &str, arguments: Value, places: &Places) -> Result<Vec<Want>, FillError> {
-    let request: Request = spelling.parse().unwrap();
+    let request: CapabilityRequest = spelling.parse().unwrap();
     assert_eq!(request.to_string(), spelling);
     request.fill(&arguments, places)
 }
@@ -68,7 +68,7 @@ fn fixed_and_open_requests() {
     assert_eq!(wants("net:*", places()), [Want::AnyOrigin]);
     assert_eq!(wants("secret:*", places()), [Want::AnySecret]);
     for partial in ["read:{dir}/a", "env:{name}", "exec:git {verb}", "read:{}"] {
-        assert!(partial.parse::<Request>().is_err(), "{partial}");
+        assert!(partial.parse::<CapabilityRequest>().is_err(), "{partial}");
     }
 }
 

@@ -10,15 +10,15 @@ use jiff::Timestamp;
 use memchr::memmem::Finder;
 use serde_json::Value;
 
-use super::{Audit, Entry, FILES};
-use crate::error::{Error, IoContext};
+use super::{Audit, AuditEntry, FILES};
+use crate::types::error::{Error, IoContext};
 
 const BLOCK: usize = 64 << 10;
 const READ: &str = "read the audit log";
 
 /// What every wanted entry has. A line is tested for these many times faster than it is parsed.
 #[derive(Clone, Debug, Default)]
-pub struct Clues {
+pub struct LogFilter {
     /// Each of these is somewhere in it.
     pub texts: Vec<String>,
     /// It has this name in a path, or it leaves some paths out.
@@ -31,10 +31,10 @@ impl Audit {
     /// The newest `limit` entries that fit `clues` and that `keep` accepts, newest first.
     pub fn newest(
         &self,
-        clues: &Clues,
+        clues: &LogFilter,
         limit: usize,
-        mut keep: impl FnMut(&Entry) -> bool,
-    ) -> Result<Vec<Entry>, Error> {
+        mut keep: impl FnMut(&AuditEntry) -> bool,
+    ) -> Result<Vec<AuditEntry>, Error> {
         let (mut entries, pick) = (Vec::new(), clues.picker());
         for (path, file) in self.open_all()? {
             if entries.len() == limit {
@@ -76,7 +76,7 @@ impl Audit {
     }
 }
 
-impl Clues {
+impl LogFilter {
     /// A function that gives the entry in a line, if it fits.
     fn picker(&self) -> impl Fn(&[u8]) -> Option<&[u8]> {
         let finder = |text: &String| {
@@ -183,10 +183,10 @@ mod tests {
         let at = |second| Timestamp::from_second(second).unwrap();
         for (id, second) in [("late", 30), ("\"é\\\n", 10), ("exact", 20)] {
             audit
-                .append(&Entry {
+                .append(&AuditEntry {
                     id: id.into(),
                     time: at(second),
-                    ..Entry::new(Event::Call)
+                    ..AuditEntry::new(Event::Call)
                 })
                 .unwrap();
         }
@@ -199,16 +199,16 @@ mod tests {
                 .collect::<Vec<_>>()
         };
         assert_eq!(
-            ids(Clues {
+            ids(LogFilter {
                 texts: vec!["\"é\\\n".into()],
-                ..Clues::default()
+                ..LogFilter::default()
             }),
             ["\"é\\\n"]
         );
         assert_eq!(
-            ids(Clues {
+            ids(LogFilter {
                 since: Some(at(20)),
-                ..Clues::default()
+                ..LogFilter::default()
             }),
             ["exact", "late"]
         );

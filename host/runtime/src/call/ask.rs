@@ -4,10 +4,10 @@ use jiff::Timestamp;
 
 use super::record::Record;
 use super::{Exit, Given, Outcome, Status, Validated};
-use crate::error::Error;
-use crate::question::{Permission, Question, Topic};
 use crate::store::Transaction;
-use crate::text::{new_id, shortened};
+use crate::types::error::Error;
+use crate::types::question::{Permission, Question, Topic};
+use crate::types::text::{new_id, shortened};
 
 /// How much of a question the model is shown. The person sees all of it.
 const SHOWN: usize = 8000;

@@ -8,11 +8,11 @@ use super::record::Record;
 use super::stored::Stored;
 use super::{Exit, Outcome, Status, Validated};
 use crate::audit::Verdict;
-use crate::error::Error;
-use crate::process::{Leave, Request, Runner};
-use crate::question::{Answer, Permission, Topic};
+use crate::services::exec::{CommandApproval, Request, Runner};
 use crate::store::Answered;
-use crate::text::shortened;
+use crate::types::error::Error;
+use crate::types::question::{Answer, Permission, Topic};
+use crate::types::text::shortened;
 
 /// A call that may run, with exactly the capabilities in `access`.
 pub(super) struct Authorized<'a> {
@@ -23,7 +23,7 @@ pub(super) struct Authorized<'a> {
     /// What `once` answers gave this call. A further question must not lose it.
     once: Vec<Capability>,
     /// What answers gave its native commands, which a further question must not lose either.
-    leaves: Vec<Leave>,
+    leaves: Vec<CommandApproval>,
 }
 
 impl<'a> Authorized<'a> {
@@ -211,8 +211,8 @@ impl<'a> Authorized<'a> {
 }
 
 /// The leave that the call's arguments show it will need, so that one question can ask for everything.
-fn foreseen_leave(call: &Validated<'_>) -> Option<Leave> {
-    let is_its_command = |leave: &Leave| {
+fn foreseen_leave(call: &Validated<'_>) -> Option<CommandApproval> {
+    let is_its_command = |leave: &CommandApproval| {
         call.wants()
             .contains(&Want::Exact(Capability::Exec(leave.command.clone())))
     };

@@ -9,10 +9,10 @@ use super::run::Sealed;
 use super::{Authorized, Exit, Outcome, Status};
 use crate::audit::Verdict;
 use crate::changes::ChangeRecord;
-use crate::error::Error;
-use crate::limits::length;
-use crate::question::{Proposal, Topic};
 use crate::store::HeldReply;
+use crate::types::error::Error;
+use crate::types::limits::length;
+use crate::types::question::{Proposal, Topic};
 
 /// How much of a diff's text a question holds.
 const QUESTION_DIFF: usize = 64 << 10;

@@ -7,7 +7,6 @@
 mod ask;
 mod authorize;
 mod commit;
-mod outcome;
 mod record;
 mod run;
 mod stored;
@@ -19,14 +18,14 @@ use std::sync::atomic::Ordering;
 use serde_json::Value;
 
 use self::authorize::Authorized;
-pub use self::outcome::{Outcome, Part, Status};
 use self::record::Record;
 use self::validate::Validated;
-use crate::api::Unparsed;
-use crate::error::Error;
-use crate::progress::{Listener, Progress};
-use crate::question::Answer;
+use crate::host::api::Unparsed;
 use crate::session::Session;
+use crate::types::error::Error;
+pub use crate::types::outcome::{Outcome, Part, Status};
+use crate::types::progress::{Listener, Progress};
+use crate::types::question::Answer;
 
 /// A request to run a tool.
 #[derive(Clone)]

@@ -5,18 +5,18 @@ use std::time::Instant;
 use toolpen_policy::Capability;
 
 use super::{Outcome, Status};
-use crate::audit::{Entry, Event, Verdict, logged_path};
+use crate::audit::{AuditEntry, Event, Verdict, logged_path};
 use crate::catalog::Tool;
-use crate::error::Error;
+use crate::engine::Trace;
 use crate::host::Shared;
-use crate::sandbox::Trace;
 use crate::session::Session;
 use crate::store::{HeldReply, Receipt};
-use crate::text::shortened;
+use crate::types::error::Error;
+use crate::types::text::shortened;
 
 pub(super) struct Record<'a> {
     host: &'a Shared,
-    entry: Entry,
+    entry: AuditEntry,
     started: Instant,
     is_start_logged: bool,
     has_committed: bool,
@@ -26,7 +26,7 @@ pub(super) struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn new(session: &'a Session, tool: &str) -> Self {
         let host = &*session.host().shared;
-        let entry = Entry {
+        let entry = AuditEntry {
             tool: shortened(tool, 100).into_owned(),
             caller: session.id().to_owned(),
             workspace: host
@@ -34,7 +34,7 @@ impl<'a> Record<'a> {
                 .workspace
                 .as_ref()
                 .map(|path| path.to_string_lossy().into_owned()),
-            ..Entry::new(Event::Call)
+            ..AuditEntry::new(Event::Call)
         };
         Self {
             host,
@@ -67,7 +67,7 @@ impl<'a> Record<'a> {
     /// Logs, once, that the call is about to have effects, so that they are accounted for even if the host dies.
     pub fn starting(&mut self) -> Result<(), Error> {
         if !self.is_start_logged {
-            self.host.audit.append(&Entry {
+            self.host.audit.append(&AuditEntry {
                 event: Event::Start,
                 ..self.entry.clone()
             })?;

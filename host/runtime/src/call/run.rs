@@ -10,14 +10,14 @@ use super::record::Record;
 use super::validate::slow_check;
 use super::{Authorized, Exit, Outcome, Part, Status};
 use crate::catalog::Tool;
-use crate::error::Error;
+use crate::engine::{Failure, Job, Powers, Reply, Stop, Success};
 use crate::host::Shared;
-use crate::progress::Listener;
-use crate::sandbox::{Failure, Job, Powers, Reply, Stop, Success};
-use crate::secrets::{Redactor, Secret};
+use crate::services::secrets::{Redactor, Secret};
 use crate::state::Draft;
 use crate::store::{HeldReply, Receipt};
-use crate::text::tail;
+use crate::types::error::Error;
+use crate::types::progress::Listener;
+use crate::types::text::tail;
 
 /// How much of a crashed guest's last output goes into the result: enough for a panic or a traceback.
 const LAST_WORDS: usize = 2000;

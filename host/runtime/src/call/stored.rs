@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use toolpen_policy::{Grant, Kind, Want};
 
 use super::Validated;
-use crate::error::Error;
-use crate::question::ChangedPlugin;
 use crate::store::{Answered, HeldReply, Holder, Transaction};
+use crate::types::error::Error;
+use crate::types::question::ChangedPlugin;
 
 #[derive(Default)]
 pub(super) struct Stored {

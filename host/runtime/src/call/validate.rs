@@ -9,14 +9,14 @@ use toolpen_policy::{Kind, Want};
 use super::run::stopped;
 use super::{Call, Exit, Outcome, Status};
 use crate::catalog::{PluginKind, Tool};
+use crate::engine::Check;
 use crate::host::Shared;
-use crate::limits::{exceeded, length};
-use crate::process::without_denied_writes;
-use crate::sandbox::Check;
+use crate::services::exec::without_denied_writes;
+use crate::services::sql::LONGEST_QUERY;
 use crate::session::Session;
-use crate::sql::LONGEST_QUERY;
 use crate::terms::{Terms, real};
-use crate::text::shortened;
+use crate::types::limits::{exceeded, length};
+use crate::types::text::shortened;
 
 /// How much of each string, and of them all, a question shows.
 const PREVIEW_STRING: usize = 300;

@@ -11,7 +11,7 @@ use toolpen_policy::{distinct_name, listed_name};
 use super::load::{State, plugin_name};
 use super::search::Index;
 use super::{Plugin, Tool};
-use crate::text::nearest;
+use crate::types::text::nearest;
 
 /// The tools that a server offers for reaching the others. No plugin's tool is listed under these names.
 pub const RESERVED_NAMES: [&str; 2] = ["tool_search", "tool_call"];
@@ -185,7 +185,7 @@ impl Listing {
         };
         format!(
             "There is no tool `{}`. {hint}",
-            crate::text::shortened(name, 100)
+            crate::types::text::shortened(name, 100)
         )
     }
 

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolpen_policy::Manifest;
 
-use super::fingerprint::Fingerprint;
 use super::plugin::{Code, Origin, PluginKind, digest_of};
 use super::sections::{self, Sections};
 use super::{Broken, Plugin, sidecar};
-use crate::cache::Cache;
-use crate::limits::exceeded;
-use crate::sandbox::{Sandbox, command_manifest};
+use crate::config::fingerprint::Fingerprint;
+use crate::engine::cache::Cache;
+use crate::engine::{Sandbox, command_manifest};
+use crate::types::limits::exceeded;
 
 /// The name, digest, stamp and bytes of each built-in plugin.
 const BUILT_IN: &[(&str, &str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));

@@ -1,10 +1,10 @@
 //! The catalog: which plugins exist, what tools they have, and keeping up as their files change.
 
-mod fingerprint;
 mod listing;
 mod load;
 mod native;
 mod plugin;
+pub(crate) mod schema;
 mod search;
 mod sections;
 mod sidecar;
@@ -21,10 +21,10 @@ pub use self::listing::{Broken, Listing, RESERVED_NAMES};
 use self::load::{Loader, Prints, State};
 pub(crate) use self::plugin::{Code, Origin};
 pub use self::plugin::{Plugin, PluginKind, Tool};
-use crate::cache::Cache;
-use crate::error::Error;
+use crate::engine::Sandbox;
+use crate::engine::cache::Cache;
 use crate::native::NativeTool;
-use crate::sandbox::Sandbox;
+use crate::types::error::Error;
 
 pub(crate) struct Catalog {
     directories: Vec<PathBuf>,

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::json;
-use toolpen_policy::{Manifest, Request, listed_name};
+use toolpen_policy::{CapabilityRequest, Manifest, listed_name};
 
 use super::plugin::{Code, Origin, digest_of};
 use super::{Broken, Plugin, PluginKind, RESERVED_NAMES, Tool};
-use crate::error::Error;
 use crate::native::NativeTool;
+use crate::types::error::Error;
 
 /// Checks `tools`, and adds them to the built-in plugins.
 pub(super) fn add(
@@ -53,9 +53,12 @@ fn plugin(name: &str, tool: NativeTool) -> Result<Arc<Plugin>, String> {
     }
     // These are asked about when the sandbox sees them used, which here would be never.
     let mut requests = manifest.tools.iter().flat_map(|tool| &tool.capabilities);
-    if let Some(open) =
-        requests.find(|request| matches!(request, Request::AnyOrigin | Request::AnySecret))
-    {
+    if let Some(open) = requests.find(|request| {
+        matches!(
+            request,
+            CapabilityRequest::AnyOrigin | CapabilityRequest::AnySecret
+        )
+    }) {
         return Err(format!(
             "`{open}` cannot be asked about before it runs. Name what it needs"
         ));

@@ -11,9 +11,9 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{OnceCell, Semaphore};
 use toolpen_policy::{Kind, Manifest, ToolManifest, listed_name};
 
+use crate::catalog::schema::{self, Checker, SchemaError};
+use crate::engine::Program;
 use crate::native::NativeFunction;
-use crate::sandbox::Program;
-use crate::schema::{self, Checker, SchemaError};
 use crate::terms::Terms;
 
 /// For all of a plugin's schemas together. Each has a limit too, but a plugin can have a thousand.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 use serde::Deserialize;
-use toolpen_policy::{Manifest, Request};
+use toolpen_policy::{CapabilityRequest, Manifest};
 
 const SIZE: ByteSize = ByteSize::mib(1);
 
@@ -15,7 +15,7 @@ struct Sidecar {
     description: Option<String>,
     /// Requested by every tool.
     #[serde(default)]
-    capabilities: Vec<Request>,
+    capabilities: Vec<CapabilityRequest>,
     #[serde(default)]
     tools: BTreeMap<String, ToolEntry>,
 }
@@ -25,7 +25,7 @@ struct Sidecar {
 struct ToolEntry {
     description: Option<String>,
     #[serde(default)]
-    capabilities: Vec<Request>,
+    capabilities: Vec<CapabilityRequest>,
 }
 
 pub(super) fn path_beside(plugin: &Path) -> PathBuf {

@@ -8,8 +8,8 @@ use notify::{EventKind, RecursiveMode, Watcher};
 use tokio::sync::{mpsc, watch};
 
 use super::{Catalog, Listing};
-use crate::error::Error;
-use crate::home::create_private;
+use crate::config::home::create_private;
+use crate::types::error::Error;
 
 /// A copy raises many events, and one rescan serves them all.
 const SETTLE: Duration = Duration::from_millis(30);

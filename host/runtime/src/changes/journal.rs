@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use toolpen_files::{ChangeSet, CommitError};
 
 use super::ChangeRecord;
-use crate::audit::{Entry, Event};
+use crate::audit::{AuditEntry, Event};
 use crate::blocking::blocking;
-use crate::error::{Error, IoContext};
-use crate::home::create_private;
+use crate::config::home::create_private;
 use crate::host::Shared;
 use crate::state::StateChanges;
 use crate::store::Transaction;
+use crate::types::error::{Error, IoContext};
 
 const RECORDED_FILES: usize = 100;
 
@@ -71,7 +71,7 @@ impl Shared {
         });
         if committed.is_err() {
             // The first fault is the one to report.
-            let _ = self.audit.append(&Entry {
+            let _ = self.audit.append(&AuditEntry {
                 by: vec![by.to_owned()],
                 ..entry(Event::NotCommitted, record)
             });
@@ -101,7 +101,7 @@ impl Shared {
         } else {
             Event::Commit
         };
-        let logged = Entry {
+        let logged = AuditEntry {
             by: vec![by.to_owned()],
             written: record.paths(changes),
             ..entry(event, record)
@@ -146,7 +146,7 @@ impl Shared {
             })?;
             self.store.write(|store| store.remove_change(&record.id))?;
             // The files are right again, which a log that is out of space must not keep anyone from.
-            let _ = self.audit.append(&Entry {
+            let _ = self.audit.append(&AuditEntry {
                 written: record.paths(&changes),
                 ..entry(Event::RollBack, &record)
             });
@@ -192,8 +192,8 @@ impl Shared {
     }
 }
 
-fn entry(event: Event, record: &ChangeRecord) -> Entry {
-    Entry {
+fn entry(event: Event, record: &ChangeRecord) -> AuditEntry {
+    AuditEntry {
         tool: record.tool.clone(),
         plugin: record.plugin.clone(),
         caller: record.caller.clone(),
@@ -203,6 +203,6 @@ fn entry(event: Event, record: &ChangeRecord) -> Entry {
             .map(|path| path.display().to_string()),
         question: record.question.clone(),
         change: Some(record.id.clone()),
-        ..Entry::new(event)
+        ..AuditEntry::new(event)
     }
 }

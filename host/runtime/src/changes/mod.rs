@@ -12,9 +12,9 @@ use toolpen_files::{ChangeSet, Summary};
 pub(crate) use self::journal::CommitLock;
 use crate::audit::logged_path;
 use crate::call::Outcome;
-use crate::error::Error;
 use crate::host::Host;
-use crate::text::new_id;
+use crate::types::error::Error;
+use crate::types::text::new_id;
 
 /// How many paths a result names.
 const ANNOUNCED: usize = 10;

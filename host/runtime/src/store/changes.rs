@@ -8,9 +8,9 @@ use toolpen_files::{ChangeSet, FormatError};
 use super::grants::workspace_key;
 use super::{Json, Transaction, json};
 use crate::changes::ChangeRecord;
-use crate::checksum;
-use crate::error::Error;
-use crate::limits::Limits;
+use crate::store::checksum;
+use crate::types::error::Error;
+use crate::types::limits::Limits;
 
 /// SQLite does not notice damage inside a value, and these bytes are written over a person's files.
 pub(super) fn with_checksum(mut changes: Vec<u8>) -> Vec<u8> {

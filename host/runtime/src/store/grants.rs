@@ -9,8 +9,8 @@ use rusqlite::params;
 use toolpen_policy::{Capability, Grant, Manifest, Source};
 
 use super::{Json, Transaction, json};
-use crate::error::Error;
 use crate::grants::HeldGrant;
+use crate::types::error::Error;
 
 /// Who holds a grant: some bytes, under one name, in one workspace.
 pub(crate) struct Holder<'a> {

@@ -1,6 +1,7 @@
 //! Durable state, in one SQLite file that several processes share.
 
 mod changes;
+pub(crate) mod checksum;
 mod grants;
 mod questions;
 mod secrets;
@@ -17,8 +18,8 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use self::grants::Holder;
 pub(crate) use self::questions::{Answered, HeldReply, Receipt};
-use crate::error::Error;
-use crate::home::create_private;
+use crate::config::home::create_private;
+use crate::types::error::Error;
 
 /// Step `n` takes a store from version `n` to `n + 1`. A released step never changes.
 const MIGRATIONS: &[&str] = &[include_str!("version_1.sql")];

@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
-use toolpen_files::{ChangeSet, Witness};
+use toolpen_files::{ChangeSet, ReadSet};
 
 use super::changes::{change_set, with_checksum};
 use super::{Json, Transaction, json};
 use crate::call::Outcome;
-use crate::error::Error;
-use crate::question::{Answer, Question};
 use crate::state::StateChanges;
+use crate::types::error::Error;
+use crate::types::question::{Answer, Question};
 
 pub(crate) struct Answered {
     pub question: Question,
@@ -23,7 +23,7 @@ pub(crate) struct Answered {
 pub(crate) struct HeldReply {
     pub outcome: Outcome,
     /// The files that the reply is true of.
-    pub witness: Witness,
+    pub witness: ReadSet,
     /// What the call did to its plugin's state, until that is committed with its files.
     pub state: Option<StateChanges>,
     /// Filled in once its changes have been committed.

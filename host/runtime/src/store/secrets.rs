@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rusqlite::{Row, params};
 
 use super::{Json, Transaction, json};
-use crate::error::Error;
-use crate::secrets::StoredSecret;
+use crate::services::secrets::StoredSecret;
+use crate::types::error::Error;
 
 impl Transaction<'_> {
     pub fn secret(&self, name: &str) -> Result<Option<StoredSecret>, Error> {

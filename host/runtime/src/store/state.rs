@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use rusqlite::{Params, params};
 
 use super::Transaction;
-use crate::error::Error;
 use crate::state::{KEY_COST, Key, Owner};
+use crate::types::error::Error;
 
 fn session<'a>(owner: &'a Owner, key: &Key) -> &'a str {
     if key.durable { "" } else { &owner.session }

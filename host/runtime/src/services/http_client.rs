@@ -1,0 +1,84 @@
+//! What every HTTP client of the host has in common.
+
+use reqwest::{Client, ClientBuilder};
+use rustls::crypto::CryptoProvider;
+
+use crate::types::text::causes;
+
+const USER_AGENT: &str = concat!("toolpen/", env!("CARGO_PKG_VERSION"));
+const IDLE_PER_HOST: usize = 16;
+/// How much of a response an HTTP/2 server may send before any is read.
+const STREAM_WINDOW: u32 = 1 << 20;
+/// The largest there is. Calls share a connection, and responses that one leaves unread must not use its window up.
+const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+/// HTTP/2's default of 16 KiB would refuse responses that arrive over HTTP/1.1.
+const HEADER_BYTES: u32 = 256 << 10;
+
+/// The cryptography behind TLS.
+pub(crate) fn crypto() -> CryptoProvider {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, and builds in a fraction of aws-lc's time"
+    )]
+    rustls::crypto::ring::default_provider()
+}
+
+/// Gives HTTP clients their cryptography, unless the program has chosen some already.
+#[doc(hidden)]
+pub fn install_crypto() {
+    let _ = crypto().install_default();
+}
+
+/// A client that follows no redirect, since each would be a request that nobody has judged.
+pub(crate) fn build(route: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, String> {
+    install_crypto();
+    let builder = Client::builder()
+        .user_agent(USER_AGENT)
+        .redirect(reqwest::redirect::Policy::none())
+        .pool_max_idle_per_host(IDLE_PER_HOST)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW)
+        .http2_max_header_list_size(HEADER_BYTES);
+    route(builder).build().map_err(|error| causes(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use bytes::Bytes;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn unread_responses_hold_up_no_other_on_their_connection() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap());
+        let body = Bytes::from(vec![b'x'; 3 << 20]);
+        let served = body.clone();
+        tokio::spawn(async move {
+            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0)
+                .await
+                .unwrap();
+            while let Some(Ok((_, mut reply))) = connection.accept().await {
+                reply
+                    .send_response(http::Response::new(()), false)
+                    .unwrap()
+                    .send_data(served.clone(), true)
+                    .unwrap();
+            }
+        });
+        let client = build(|builder| builder.no_proxy().http2_prior_knowledge()).unwrap();
+        let mut unread = Vec::new();
+        for _ in 0..8 {
+            unread.push(client.get(&url).send().await.unwrap());
+        }
+        let last = client
+            .get(&url)
+            .timeout(Duration::from_secs(20))
+            .send()
+            .await
+            .unwrap();
+        assert!(last.bytes().await.unwrap() == body);
+    }
+}

@@ -1,0 +1,114 @@
+//! How a call ended.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::types::question::Question;
+
+/// The result of a call, worded for the model that made it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The call's id in the audit log.
+    pub id: String,
+    /// How it ended.
+    pub status: Status,
+    /// The tool's reply, or the words on what went wrong.
+    pub parts: Vec<Part>,
+    /// The reply as JSON, checked against the tool's output schema. It is among the parts too, as text.
+    pub structured: Option<Value>,
+    /// What the tool passes to the caller beside its reply.
+    pub meta: Option<Map<String, Value>>,
+    /// What the host adds, such as whatever the sandbox refused. The model should see these after the parts.
+    pub notes: Vec<String>,
+    /// The end of what the guest printed.
+    pub console: String,
+    /// The id of the change set that the call committed, if it changed any file.
+    pub change: Option<String>,
+    /// What a person must answer, when the status is [`Status::Waiting`].
+    pub question: Option<Question>,
+}
+
+/// A piece of a reply.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// Text.
+    Text(String),
+    /// An image, or other bytes.
+    Media {
+        /// Such as `image/png`.
+        media_type: String,
+        /// The bytes themselves.
+        data: Vec<u8>,
+    },
+}
+
+/// How a call ended, in a word.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The tool replied.
+    Done,
+    /// The tool reported an error, its reply was not as it declares, or its changes could not be committed.
+    Failed,
+    /// No tool has that name.
+    UnknownTool,
+    /// The arguments do not fit the tool's schema.
+    InvalidArguments,
+    /// A rule or a person said no.
+    Denied,
+    /// A person must answer a question first.
+    Waiting,
+    /// The guest crashed.
+    Trapped,
+    /// It ran out of time.
+    TimedOut,
+    /// It passed another limit.
+    OverLimit,
+    /// The caller gave up. Only the audit log shows this.
+    Cancelled,
+    /// The host returned an [`Error`](crate::Error). Only the audit log shows this.
+    HostFault,
+}
+
+impl Outcome {
+    pub(crate) fn new(status: Status, text: impl Into<String>) -> Self {
+        Self {
+            parts: vec![Part::Text(text.into())],
+            ..Self::empty(status)
+        }
+    }
+
+    pub(crate) fn empty(status: Status) -> Self {
+        Self {
+            id: String::new(),
+            status,
+            parts: Vec::new(),
+            structured: None,
+            meta: None,
+            notes: Vec::new(),
+            console: String::new(),
+            change: None,
+            question: None,
+        }
+    }
+
+    /// Whether the tool did not do its job.
+    pub fn is_error(&self) -> bool {
+        self.status != Status::Done
+    }
+
+    /// The text parts and then the notes, one after another: all that a model without images should read.
+    pub fn text(&self) -> String {
+        let parts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            Part::Media { .. } => None,
+        });
+        parts
+            .chain(self.notes.iter().map(String::as_str))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+}
