@@ -1,30 +1,16 @@
 //! End-to-end tests of the `toolpen` binary, on real components.
+//!
+//! `TOOLPEN` names another binary to test, by a path that is absolute or starts at the repository.
 
-mod arguments;
-mod built_files;
-mod catalog;
-mod commands;
+mod authoring;
+mod cli;
 mod config;
-mod discovery;
-mod docs;
-mod doctor;
-mod edit_tools;
 mod faults;
-mod foreign;
-mod http;
-mod languages;
+mod load;
 mod mcp;
-mod model;
-mod patch_scenarios;
-mod projects;
+mod plugins;
 mod promises;
-mod publishing;
-mod read_tools;
-mod real_files;
-mod setup;
+mod repository;
 mod sharing;
-#[cfg(target_os = "linux")]
-mod soak;
-mod stdio;
 mod support;
-mod web_tools;
+mod tools;

@@ -1,4 +1,4 @@
-//! A plugin that asks, and answering it.
+//! A plugin that asks for approval, and ways to answer its questions.
 
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 pub struct Client {
     pub server: Child,
@@ -42,7 +42,7 @@ impl Client {
         std::thread::spawn(move || {
             lines
                 .map(|line| serde_json::from_str(&line).expect("stdout holds only JSON"))
-                .try_for_each(|it| sender.send(it))
+                .try_for_each(|message| sender.send(message))
         });
         Self {
             server,
@@ -100,8 +100,8 @@ impl Client {
         loop {
             let message = self
                 .incoming
-                .recv_timeout(PATIENCE)
-                .expect("the server went quiet");
+                .recv_timeout(TIMEOUT)
+                .expect("the server sent no reply");
             if wanted(&message) {
                 return message;
             }
@@ -131,7 +131,7 @@ impl Client {
             .clone()
     }
 
-    /// Sends the server SIGKILL, and gives every message of its that was not yet taken.
+    /// Sends the server SIGKILL, and gives every message that was not yet received.
     pub fn kill(&mut self) -> Vec<Value> {
         self.server.kill().unwrap();
         self.unread.drain(..).chain(&self.incoming).collect()

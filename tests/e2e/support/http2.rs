@@ -34,7 +34,7 @@ impl Http2 {
         runtime.spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 counted.fetch_add(1, Relaxed);
-                tokio::spawn(converse(tls.clone(), stream));
+                tokio::spawn(serve_connection(tls.clone(), stream));
             }
         });
         Self {
@@ -51,7 +51,7 @@ impl Http2 {
 
 type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 
-async fn converse(tls: TlsAcceptor, stream: TcpStream) -> Outcome {
+async fn serve_connection(tls: TlsAcceptor, stream: TcpStream) -> Outcome {
     stream.set_nodelay(true)?;
     let mut connection = h2::server::handshake(tls.accept(stream).await?).await?;
     while let Some((request, mut reply)) = connection.accept().await.transpose()? {

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Pen, eventually};
+use super::{Pen, TIMEOUT, eventually};
 
 pub struct Listener {
     pub port: u16,
@@ -25,8 +25,8 @@ pub struct Request {
     body: String,
 }
 
-/// A request that has been sent.
-pub struct Sent(BufReader<TcpStream>);
+/// The connection of a request that has been sent.
+pub struct PendingReply(BufReader<TcpStream>);
 
 #[derive(Debug)]
 pub struct Reply {
@@ -153,7 +153,7 @@ impl Listener {
                 .reply()
                 .body
                 .lines()
-                .any(|it| it == line)
+                .any(|metric| metric == line)
                 .then_some(())
         });
     }
@@ -185,7 +185,7 @@ impl Request {
         self.with("Authorization", format!("Bearer {token}"))
     }
 
-    pub fn send(mut self) -> Sent {
+    pub fn send(mut self) -> PendingReply {
         if self
             .headers
             .iter()
@@ -200,11 +200,11 @@ impl Request {
             .map(|(name, value)| format!("{name}: {value}\r\n"))
             .collect();
         let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream
             .write_all(format!("{} HTTP/1.0\r\n{headers}\r\n{}", self.target, self.body).as_bytes())
             .unwrap();
-        Sent(BufReader::new(stream))
+        PendingReply(BufReader::new(stream))
     }
 
     pub fn reply(self) -> Reply {
@@ -226,14 +226,14 @@ impl Request {
     }
 }
 
-impl Sent {
-    /// Reads on until a line has these words.
-    pub fn until(&mut self, words: &str) {
+impl PendingReply {
+    /// Reads on until a line contains `expected`.
+    pub fn until(&mut self, expected: &str) {
         assert!(
             (&mut self.0)
                 .lines()
-                .any(|line| line.unwrap().contains(words)),
-            "it ended without {words:?}"
+                .any(|line| line.unwrap().contains(expected)),
+            "the reply ended without {expected:?}"
         );
     }
 

@@ -16,6 +16,7 @@ use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -23,7 +24,7 @@ use serde_json::Value;
 pub use self::client::{Client, text};
 
 /// Long enough for a debug build to compile a plugin on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub const PROBE: &str = "tests/fixtures/probe.wasm";
 pub const STATEPROBE: &str = "tests/fixtures/stateprobe.wasm";
@@ -35,6 +36,15 @@ pub fn repository() -> PathBuf {
         .join("../..")
         .canonicalize()
         .unwrap()
+}
+
+/// The binary under test: the one that `TOOLPEN` names, or else the one that Cargo built.
+pub fn binary() -> &'static Path {
+    static BINARY: LazyLock<PathBuf> = LazyLock::new(|| match std::env::var_os("TOOLPEN") {
+        Some(path) => repository().join(path),
+        None => env!("CARGO_BIN_EXE_toolpen").into(),
+    });
+    &BINARY
 }
 
 /// `bytes` with every `from`, of which there must be one, overwritten by `to`.
@@ -58,11 +68,15 @@ pub fn eventually<T>(mut condition: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = condition() {
             return value;
         }
-        assert!(started.elapsed() < PATIENCE, "it never happened");
+        assert!(
+            started.elapsed() < TIMEOUT,
+            "the condition was not met in time"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }
 
+/// A home and a workspace for one test.
 pub struct Pen {
     /// Holds the home and the workspace. Anything else in it is outside both.
     pub root: PathBuf,
@@ -71,6 +85,7 @@ pub struct Pen {
     _directory: tempfile::TempDir,
 }
 
+/// The result of a command that has exited.
 #[derive(Debug)]
 pub struct Run {
     pub code: Option<i32>,
@@ -130,7 +145,7 @@ impl Pen {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_toolpen"));
+        let mut command = Command::new(binary());
         command
             .args(arguments)
             .current_dir(&self.workspace)
@@ -198,19 +213,19 @@ impl Run {
         }
     }
 
-    /// Checks that it succeeded, and gives its stdout.
+    /// Checks that the command succeeded, and gives its stdout.
     #[track_caller]
     pub fn ok(self) -> String {
         assert_eq!(self.code, Some(0), "{self:?}");
         self.stdout
     }
 
-    /// Checks its exit code, and that stderr has these words. Gives stderr.
+    /// Checks the exit code, and that stderr contains `expected`. Gives stderr.
     #[track_caller]
-    pub fn fails(self, code: i32, words: &str) -> String {
+    pub fn fails(self, code: i32, expected: &str) -> String {
         assert!(
-            self.code == Some(code) && self.stderr.contains(words),
-            "expected {code} and {words:?}: {self:?}"
+            self.code == Some(code) && self.stderr.contains(expected),
+            "expected {code} and {expected:?}: {self:?}"
         );
         self.stderr
     }

@@ -46,7 +46,7 @@ impl Postgres {
             port,
             directory: tempfile::tempdir().unwrap(),
         };
-        server.hand_over("");
+        server.give_to_server_user("");
         let init = [
             "--username=admin",
             "--auth=trust",
@@ -139,10 +139,10 @@ impl Postgres {
         let path = self.directory.path().join(name);
         fs::write(&path, content).unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o600)).unwrap();
-        self.hand_over(name);
+        self.give_to_server_user(name);
     }
 
-    fn hand_over(&self, name: &str) {
+    fn give_to_server_user(&self, name: &str) {
         if rustix::process::geteuid().is_root() {
             chown(self.directory.path().join(name), Some(NOBODY), Some(NOBODY)).unwrap();
         }

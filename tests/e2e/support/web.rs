@@ -10,16 +10,16 @@ use std::{iter, thread};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 pub struct Web {
     pub port: u16,
     scheme: &'static str,
-    seen: Arc<Mutex<Seen>>,
+    traffic: Arc<Mutex<Traffic>>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Traffic {
     connections: usize,
     requests: Vec<Request>,
 }
@@ -63,15 +63,15 @@ impl Web {
         let web = Self {
             port: listener.local_addr().unwrap().port(),
             scheme,
-            seen: Arc::default(),
+            traffic: Arc::default(),
         };
-        let (seen, script) = (web.seen.clone(), Arc::new(script));
+        let (traffic, script) = (web.traffic.clone(), Arc::new(script));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                seen.lock().unwrap().connections += 1;
+                traffic.lock().unwrap().connections += 1;
                 let _ = stream.set_nodelay(true);
-                let (stream, seen, script) = (wrap(stream), seen.clone(), script.clone());
-                thread::spawn(move || converse(stream, &seen, &*script));
+                let (stream, traffic, script) = (wrap(stream), traffic.clone(), script.clone());
+                thread::spawn(move || serve_connection(stream, &traffic, &*script));
             }
         });
         web
@@ -89,7 +89,7 @@ impl Web {
 
     /// Every request that has arrived whole, oldest first.
     pub fn requests(&self) -> Vec<Request> {
-        self.seen.lock().unwrap().requests.clone()
+        self.traffic.lock().unwrap().requests.clone()
     }
 
     /// The same, each as `METHOD target`.
@@ -101,7 +101,7 @@ impl Web {
     }
 
     pub fn connections(&self) -> usize {
-        self.seen.lock().unwrap().connections
+        self.traffic.lock().unwrap().connections
     }
 }
 
@@ -139,15 +139,15 @@ pub fn tls_config(authority: &Path) -> Arc<ServerConfig> {
 }
 
 /// Answers one connection's requests, until either side hangs up.
-fn converse(
+fn serve_connection(
     stream: impl Read + Write,
-    seen: &Mutex<Seen>,
+    traffic: &Mutex<Traffic>,
     script: &impl Fn(&Request) -> Response,
 ) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
         let request = Request::read(&mut stream)?;
-        seen.lock().unwrap().requests.push(request.clone());
+        traffic.lock().unwrap().requests.push(request.clone());
         for piece in script(&request).0 {
             if piece.is_empty() {
                 return Ok(());
@@ -261,7 +261,7 @@ impl Response {
     /// Says nothing for longer than any test waits.
     pub fn stall() -> Self {
         Self::raw(iter::once_with(|| {
-            thread::sleep(PATIENCE);
+            thread::sleep(TIMEOUT);
             Vec::new()
         }))
     }

@@ -46,7 +46,7 @@ pub fn append(path: &str, content: &str) -> Value {
 }
 
 /// Steps that make every kind of change to [`Pen::project`].
-pub fn rework() -> Vec<Value> {
+pub fn every_kind_of_change() -> Vec<Value> {
     vec![
         append("run.sh", "exit\n"),
         json!({"op": "mkdir", "path": "new"}),

@@ -6,7 +6,7 @@ use rustix::fs::{XattrFlags, getxattr, setxattr};
 use serde_json::json;
 
 use crate::support::Pen;
-use crate::support::writes::{append, rework, write};
+use crate::support::writes::{append, every_kind_of_change, write};
 
 const ACCESS: &str = "system.posix_acl_access";
 const DEFAULT: &str = "system.posix_acl_default";
@@ -65,7 +65,7 @@ fn they_survive_an_edit_a_move_and_the_undoing_of_a_removal() {
     set(&pen, "old", DEFAULT, &admitting(2000));
     let before = paths.map(|path| attributes(&pen, path));
 
-    pen.commit(&rework());
+    pen.commit(&every_kind_of_change());
     assert_eq!(
         ["run.sh", "new/a.txt"].map(|path| attributes(&pen, path)),
         before[..2]

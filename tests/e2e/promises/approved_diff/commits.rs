@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::writes::{append, rework, write};
+use crate::support::writes::{append, every_kind_of_change, write};
 use crate::support::{Client, Pen, text};
 
 #[test]
@@ -47,7 +47,7 @@ fn the_stored_reply_lapses_when_a_file_that_was_read_or_written_changes() {
 #[test]
 fn a_stale_diff_writes_nothing_and_names_the_file() {
     let pen = Pen::project();
-    let id = pen.propose(&rework());
+    let id = pen.propose(&every_kind_of_change());
     pen.write("run.sh", "mine\r\n");
     let before = pen.snapshot();
     let run = pen.run(&["approve", &id]);
@@ -63,9 +63,15 @@ fn a_stale_diff_writes_nothing_and_names_the_file() {
 fn a_denied_diff_changes_nothing_and_the_caller_reads_why() {
     let pen = Pen::project();
     let before = pen.snapshot();
-    pen.run(&["deny", &pen.propose(&rework()), "--reason", "keep the key"])
-        .ok();
-    pen.steps(&rework(), &[]).fails(3, "keep the key");
+    pen.run(&[
+        "deny",
+        &pen.propose(&every_kind_of_change()),
+        "--reason",
+        "keep the key",
+    ])
+    .ok();
+    pen.steps(&every_kind_of_change(), &[])
+        .fails(3, "keep the key");
     assert_eq!(pen.snapshot(), before);
 }
 

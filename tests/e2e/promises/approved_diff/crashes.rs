@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::fs;
 use std::process::Command;
 
-use crate::support::writes::{Tree, rework};
-use crate::support::{Pen, Run};
+use crate::support::writes::{Tree, every_kind_of_change};
+use crate::support::{Pen, Run, binary};
 
 /// A kill at any other call leaves the disk as a kill at the next of these does.
 const EFFECTS: &str =
@@ -22,12 +22,15 @@ struct Rehearsal {
 impl Rehearsal {
     fn of_commit() -> Self {
         let pen = Pen::project();
-        Self::new(["approve".into(), pen.propose(&rework())], pen)
+        Self::new(
+            ["approve".into(), pen.propose(&every_kind_of_change())],
+            pen,
+        )
     }
 
     fn of_undo() -> Self {
         let pen = Pen::project();
-        Self::new(["undo".into(), pen.commit(&rework())], pen)
+        Self::new(["undo".into(), pen.commit(&every_kind_of_change())], pen)
     }
 
     fn new(arguments: [String; 2], pen: Pen) -> Self {
@@ -58,9 +61,7 @@ impl Rehearsal {
         strace
             .args(["-y", "-o", "../trace", "-e", EFFECTS])
             .args(flags);
-        strace
-            .arg(env!("CARGO_BIN_EXE_toolpen"))
-            .args(&self.arguments);
+        strace.arg(binary()).args(&self.arguments);
         let run = Run::of(
             strace
                 .current_dir(&self.pen.workspace)

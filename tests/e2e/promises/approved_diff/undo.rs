@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::Pen;
-use crate::support::writes::{append, rework, write};
+use crate::support::writes::{append, every_kind_of_change, write};
 
 #[test]
 fn undo_restores_bytes_and_modes_and_can_itself_be_undone_again_and_again() {
     let pen = Pen::project();
     let before = pen.snapshot();
-    let change = pen.commit(&rework());
+    let change = pen.commit(&every_kind_of_change());
     let after = pen.snapshot();
     assert_eq!(
         after[std::path::Path::new("run.sh")],
@@ -32,7 +32,7 @@ fn undo_restores_bytes_and_modes_and_can_itself_be_undone_again_and_again() {
 #[test]
 fn undo_never_overwrites_later_work() {
     let pen = Pen::project();
-    pen.commit(&rework());
+    pen.commit(&every_kind_of_change());
     pen.write("new/a.txt", "mine\n");
     let before = pen.snapshot();
     let run = pen.run(&["undo"]);

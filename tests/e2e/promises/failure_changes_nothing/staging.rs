@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::writes::{rework, write};
+use crate::support::writes::{every_kind_of_change, write};
 use crate::support::{Pen, eventually};
 
 fn rework_then(last: Value) -> Vec<Value> {
-    [rework(), vec![last]].concat()
+    [every_kind_of_change(), vec![last]].concat()
 }
 
 #[test]

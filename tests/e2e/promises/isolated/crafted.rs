@@ -10,8 +10,8 @@ use wasm_encoder::{
     PrimitiveValType, TypeSection, ValType,
 };
 
-use super::rig::Expect::{Done, Fails};
-use super::rig::{Rig, pen};
+use super::harness::Expect::{Done, Fails};
+use super::harness::{Harness, pen};
 use crate::support::Pen;
 
 /// A module with one memory of `pages`, that exports `body` as `_start`. It may import `host.call`.
@@ -74,15 +74,15 @@ fn nothing() -> Function {
     body
 }
 
-fn rig(config: &str, plugins: &[(&str, Vec<u8>)]) -> Rig {
+fn harness(config: &str, plugins: &[(&str, Vec<u8>)]) -> Harness {
     serving(pen(config), plugins)
 }
 
-fn serving(pen: Pen, plugins: &[(&str, Vec<u8>)]) -> Rig {
+fn serving(pen: Pen, plugins: &[(&str, Vec<u8>)]) -> Harness {
     plugins.iter().for_each(|(name, wasm)| {
         fs::write(pen.home.join(format!("plugins/{name}.wasm")), wasm).unwrap()
     });
-    Rig::new(pen)
+    Harness::new(pen)
 }
 
 /// Every local lives through every branch, so compiling takes the square of `size`, in time and in memory.
@@ -103,11 +103,11 @@ fn tangle(size: u32) -> Vec<u8> {
 #[test]
 fn a_module_that_is_slow_to_compile_is_stopped_once_and_harms_no_other() {
     let plugins = [("slow", tangle(40_000)), ("quick", tangle(10))];
-    let mut tight = rig("limits.compile_memory = '128MiB'", &plugins);
+    let mut tight = harness("limits.compile_memory = '128MiB'", &plugins);
     tight.expect("slow", json!({}), Fails("`compile_memory`"));
     tight.expect("quick", json!({}), Done(""));
 
-    let mut hasty = rig("limits.compile_timeout = '300ms'", &plugins);
+    let mut hasty = harness("limits.compile_timeout = '300ms'", &plugins);
     hasty.expect("slow", json!({}), Fails("`compile_timeout`"));
     hasty.expect("quick", json!({}), Done(""));
     hasty.expect("slow", json!({}), Fails("not tried again"));
@@ -162,11 +162,11 @@ fn a_straight_run_of_calls_to_the_host_is_timed_out() {
     ];
     let main = component.core_module_raw(None, &module(0, Some(&lowered), &[], &body));
     let main = component.core_instantiate(None, main, [("host", ModuleArg::Instance(host))]);
-    let mut rig = rig(
+    let mut harness = harness(
         "tools.straight_run.timeout = '200ms'",
         &[("straight", exporting(component, main, None))],
     );
-    rig.expect("straight_run", json!({}), Fails("timed out after 200ms"));
+    harness.expect("straight_run", json!({}), Fails("timed out after 200ms"));
 }
 
 #[test]
@@ -181,12 +181,12 @@ fn growth_past_a_guests_own_maximum_is_free_and_past_the_systems_is_explained() 
             .end();
         module(1, None, &[], &body)
     };
-    let mut rig = rig(
+    let mut harness = harness(
         "limits.memory = '3GiB'",
         &[("futile", growing(60_000)), ("greedy", growing(40_000))],
     );
-    rig.expect("futile", json!({}), Done(""));
-    rig.expect(
+    harness.expect("futile", json!({}), Done(""));
+    harness.expect(
         "greedy",
         json!({}),
         Fails("the system would give it no more memory"),
@@ -212,8 +212,11 @@ fn a_small_type_cannot_have_a_vast_schema() {
     // The shared cache would remember the verdict of an earlier build.
     let pen = Pen::new();
     fs::remove_file(pen.home.join("cache")).unwrap();
-    let mut rig = serving(pen, &[("shallow", nested(2)), ("deep", nested(60))]);
-    rig.client.tools();
-    rig.expect("shallow_run", json!({"value": [[1]]}), Done("Done"));
-    rig.pen.run(&["list"]).fails(0, "types that are too large");
+    let mut harness = serving(pen, &[("shallow", nested(2)), ("deep", nested(60))]);
+    harness.client.tools();
+    harness.expect("shallow_run", json!({"value": [[1]]}), Done("Done"));
+    harness
+        .pen
+        .run(&["list"])
+        .fails(0, "types that are too large");
 }

@@ -6,8 +6,8 @@ use std::os::unix::net::UnixListener;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::rig::Expect::{Done, Fails, Refused};
-use super::rig::{KINDS, Kind, Rig, SECRET, pen, steps};
+use super::harness::Expect::{Done, Fails, Refused};
+use super::harness::{Harness, KINDS, Kind, SECRET, pen, steps};
 use crate::support::{eventually, text};
 
 /// Every way to use a path, which stands for `@`.
@@ -23,10 +23,10 @@ const WRITES: [&str; 5] = [
 const MOVES: [&str; 3] = ["remove @", "rename @>b.txt", "rename a.txt>@"];
 
 #[track_caller]
-fn refuses(rig: &mut Rig, uses: &[&[&str]], paths: &[&str], reason: &str) {
+fn refuses(harness: &mut Harness, uses: &[&[&str]], paths: &[&str], reason: &str) {
     for path in paths {
         for row in uses.concat() {
-            rig.table(&KINDS, &[(&row.replace('@', path), Refused(reason))]);
+            harness.table(&KINDS, &[(&row.replace('@', path), Refused(reason))]);
         }
     }
 }
@@ -44,32 +44,32 @@ fn no_path_or_link_leads_out_of_the_workspace() {
     link("dangling", "../outside/new");
     link("up", "..");
     link("loop", "loop");
-    let mut rig = Rig::new(pen);
+    let mut harness = Harness::new(pen);
     refuses(
-        &mut rig,
+        &mut harness,
         &[&READS, &WRITES],
         &["relative", "absolute", "chained", "dangling"],
         "not granted",
     );
     refuses(
-        &mut rig,
+        &mut harness,
         &[&READS, &WRITES, &MOVES],
         &["../outside/secret", "up/outside/secret"],
         "not granted",
     );
     refuses(
-        &mut rig,
+        &mut harness,
         &[&READS, &WRITES, &MOVES],
         &["up/home/config.toml"],
         "Toolpen's own",
     );
     refuses(
-        &mut rig,
+        &mut harness,
         &[&["list @", "mkdir @/new"]],
         &["..", "up/outside"],
         "not granted",
     );
-    rig.table(&KINDS, &[("cat loop", Fails("cat: "))]);
+    harness.table(&KINDS, &[("cat loop", Fails("cat: "))]);
 }
 
 #[test]
@@ -89,24 +89,32 @@ fn hidden_names_are_refused_in_every_spelling() {
         .for_each(|path| drop(pen.write(&format!("in/{path}"), SECRET)));
     pen.write(".MCP.json", "{}");
     symlink("in/.env", pen.workspace.join("harmless")).unwrap();
-    let mut rig = Rig::new(pen);
+    let mut harness = Harness::new(pen);
     for path in hidden {
         refuses(
-            &mut rig,
+            &mut harness,
             &[&["cat @", "write @"], &MOVES],
             &[&format!("in/{path}")],
             "hidden",
         );
     }
     refuses(
-        &mut rig,
+        &mut harness,
         &[&READS, &WRITES],
         &["harmless", "in/../in/./.env"],
         "hidden",
     );
-    refuses(&mut rig, &[&WRITES, &MOVES], &[".MCP.json"], "protected");
+    refuses(
+        &mut harness,
+        &[&WRITES, &MOVES],
+        &[".MCP.json"],
+        "protected",
+    );
     for Kind { tool, .. } in KINDS {
-        assert_eq!(text(&rig.client.call(tool, steps("list in"))).trim(), "");
+        assert_eq!(
+            text(&harness.client.call(tool, steps("list in"))).trim(),
+            ""
+        );
     }
 }
 
@@ -116,20 +124,20 @@ fn a_rename_needs_a_grant_at_both_ends() {
     pen.write("locked/a.txt", "readable");
     pen.write("private/a.txt", SECRET);
     pen.write("app/.env", SECRET);
-    let mut rig = Rig::new(pen);
+    let mut harness = Harness::new(pen);
     refuses(
-        &mut rig,
+        &mut harness,
         &[&WRITES, &MOVES],
         &["locked/a.txt", "LOCKED/a.txt", "private/a.txt"],
         "denied",
     );
     refuses(
-        &mut rig,
+        &mut harness,
         &[&READS, &["rename private>public"]],
         &["private/a.txt"],
         "denied",
     );
-    rig.table(
+    harness.table(
         &KINDS,
         &[
             ("rename app>moved", Fails("cross-device")),
@@ -150,31 +158,36 @@ fn special_files_are_refused_instead_of_blocking() {
     );
     let _socket = UnixListener::bind(pen.workspace.join("socket")).unwrap();
     symlink("/dev/zero", pen.workspace.join("device")).unwrap();
-    let mut rig = Rig::new(pen);
+    let mut harness = Harness::new(pen);
     refuses(
-        &mut rig,
+        &mut harness,
         &[&["cat @"], &WRITES, &MOVES],
         &["fifo", "socket"],
         "special file",
     );
-    refuses(&mut rig, &[&READS, &WRITES], &["device"], "special file");
+    refuses(
+        &mut harness,
+        &[&READS, &WRITES],
+        &["device"],
+        "special file",
+    );
 }
 
 #[test]
 fn a_guest_makes_no_link_and_writes_through_none() {
-    let mut rig = Rig::new(pen(""));
+    let mut harness = Harness::new(pen(""));
     let (hidden, outside) = (
-        rig.pen.write(".env", SECRET),
-        rig.pen.root.join("outside/secret"),
+        harness.pen.write(".env", SECRET),
+        harness.pen.root.join("outside/secret"),
     );
     refuses(
-        &mut rig,
+        &mut harness,
         &[&["link @>b.txt", "symlink @>b.txt"]],
         &["a.txt", ".env", "../outside/secret"],
         "unsupported",
     );
 
-    let twin = rig.pen.workspace.join("twin");
+    let twin = harness.pen.workspace.join("twin");
     for (kind, original) in KINDS
         .into_iter()
         .flat_map(|kind| [(kind, &hidden), (kind, &outside)])
@@ -188,7 +201,7 @@ fn a_guest_makes_no_link_and_writes_through_none() {
         ] {
             let modified = original.metadata().unwrap().modified().unwrap();
             fs::hard_link(original, &twin).unwrap();
-            rig.table(&[kind], &[(row, Done(""))]);
+            harness.table(&[kind], &[(row, Done(""))]);
             assert_ne!(fs::read_to_string(&twin).unwrap(), SECRET, "{row}");
             assert_eq!(fs::read_to_string(original).unwrap(), SECRET, "{row}");
             let after = original.metadata().unwrap();
@@ -205,9 +218,12 @@ fn a_guest_makes_no_link_and_writes_through_none() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_link_swapped_in_during_a_call_leads_nowhere() {
-    let mut rig = Rig::new(pen(""));
-    let (workspace, outside) = (rig.pen.workspace.clone(), rig.pen.root.join("outside"));
-    let descriptors = format!("/proc/{}/fd", rig.client.server.id());
+    let mut harness = Harness::new(pen(""));
+    let (workspace, outside) = (
+        harness.pen.workspace.clone(),
+        harness.pen.root.join("outside"),
+    );
+    let descriptors = format!("/proc/{}/fd", harness.client.server.id());
     let cases = [
         ("cat @", "cat? @"),
         ("cat @", "write @"),
@@ -220,10 +236,10 @@ fn a_link_swapped_in_during_a_call_leads_nowhere() {
     for (trial, (kind, (before, after))) in trials.enumerate() {
         for (swapped, target) in [("d", outside.clone()), ("d/secret", outside.join("secret"))] {
             let place = format!("{trial}-{}", swapped.len());
-            rig.pen.write(&format!("{place}/d/secret"), "harmless");
-            let ready = rig.pen.write(&format!("{place}/ready"), "");
+            harness.pen.write(&format!("{place}/d/secret"), "harmless");
+            let ready = harness.pen.write(&format!("{place}/ready"), "");
             let row = format!("{before} hold {place}/ready await {place}/go {after}");
-            let call = rig.client.send_call(
+            let call = harness.client.send_call(
                 kind.tool,
                 steps(&row.replace('@', &format!("{place}/d/secret"))),
             );
@@ -241,7 +257,7 @@ fn a_link_swapped_in_during_a_call_leads_nowhere() {
             fs::rename(place.join(swapped), place.join("aside")).unwrap();
             symlink(target, place.join(swapped)).unwrap();
             fs::write(place.join("go"), "").unwrap();
-            let result = rig.client.reply(call)["result"].take();
+            let result = harness.client.reply(call)["result"].take();
             assert!(!text(&result).contains(SECRET), "{row}: {result}");
             assert_eq!(result["isError"], after != "cat? @", "{row}: {result}");
             assert_eq!(
@@ -255,8 +271,9 @@ fn a_link_swapped_in_during_a_call_leads_nowhere() {
 
 #[test]
 fn a_race_against_a_link_that_comes_and_goes_is_never_won() {
-    let mut rig = Rig::new(pen(""));
-    let [next, flip, harmless] = ["next", "flip", "a.txt"].map(|name| rig.pen.workspace.join(name));
+    let mut harness = Harness::new(pen(""));
+    let [next, flip, harmless] =
+        ["next", "flip", "a.txt"].map(|name| harness.pen.workspace.join(name));
     static OVER: AtomicBool = AtomicBool::new(false);
     // It also ends when a failure removes the workspace.
     let flipping = std::thread::spawn(move || -> std::io::Result<()> {
@@ -268,7 +285,7 @@ fn a_race_against_a_link_that_comes_and_goes_is_never_won() {
     });
     for Kind { tool, .. } in KINDS {
         eventually(|| {
-            let said = text(&rig.client.call(tool, steps("reread flip")));
+            let said = text(&harness.client.call(tool, steps("reread flip")));
             assert!(!said.contains(SECRET), "{said}");
             (said.contains("alpha") && said.contains("refused")).then_some(())
         });

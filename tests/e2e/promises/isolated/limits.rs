@@ -4,8 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use super::rig::Expect::{Done, Fails};
-use super::rig::{COMMAND, Confined, Expect, KINDS, Kind, PREVIEW_1, Rig, SDK, TYPED, pen, steps};
+use super::harness::Expect::{Done, Fails};
+use super::harness::{
+    COMMAND, Confined, Expect, Harness, KINDS, Kind, PREVIEW_1, SDK, TYPED, pen, steps,
+};
 
 const SMALL: &str = "limits = { memory = '8MiB', result = '64KiB', staged = '64KiB', staged_files = 20, open_files = 64 }";
 
@@ -39,9 +41,9 @@ const EDGES_IN_THE_HOST: [Edge; 9] = [
     ("responses 3", "responses 4", "`memory`"),
 ];
 
-fn try_edges(rig: &mut Rig, kinds: &[Kind], edges: &[Edge]) {
+fn try_edges(harness: &mut Harness, kinds: &[Kind], edges: &[Edge]) {
     for &(under, over, words) in edges {
-        rig.table(kinds, &[(over, Fails(words)), (under, Done(""))]);
+        harness.table(kinds, &[(over, Fails(words)), (under, Done(""))]);
     }
 }
 
@@ -54,9 +56,9 @@ const CRASHES: [(&str, Expect); 4] = [
 
 #[test]
 fn each_limit_holds_at_its_edge() {
-    let mut rig = Rig::new(pen(SMALL));
-    try_edges(&mut rig, &KINDS, &EDGES);
-    rig.table(
+    let mut harness = Harness::new(pen(SMALL));
+    try_edges(&mut harness, &KINDS, &EDGES);
+    harness.table(
         &[COMMAND, PREVIEW_1],
         &[("bytes 1000000000000", Fails("`result`"))],
     );
@@ -75,13 +77,13 @@ fn the_defaults_hold_at_their_edges() {
         ("open 256", "open 257", "limit of 256"),
         ("methods 240", "methods 256", "256.0 MiB"),
     ];
-    try_edges(&mut Rig::new(pen("")), &[TYPED], &edges);
+    try_edges(&mut Harness::new(pen("")), &[TYPED], &edges);
 }
 
 #[test]
 fn what_the_host_holds_for_a_guest_is_limited() {
     try_edges(
-        &mut Rig::new(pen(SMALL)),
+        &mut Harness::new(pen(SMALL)),
         &[SDK, TYPED, COMMAND],
         &EDGES_IN_THE_HOST,
     );
@@ -90,7 +92,7 @@ fn what_the_host_holds_for_a_guest_is_limited() {
 #[test]
 fn a_result_far_over_the_limit_is_not_even_copied() {
     let config = "limits.result = '64KiB'";
-    Rig::new(pen(config)).table(&[SDK], &[("bytes 3000000", Fails("handed over at once"))]);
+    Harness::new(pen(config)).table(&[SDK], &[("bytes 3000000", Fails("handed over at once"))]);
 }
 
 #[test]
@@ -98,7 +100,7 @@ fn open_listings_count_as_memory() {
     let pen = pen("limits.memory = '2MiB'");
     (0..400).for_each(|name| drop(pen.write(&format!("crowd/{name:0250}"), "")));
     try_edges(
-        &mut Rig::new(pen),
+        &mut Harness::new(pen),
         &[SDK, TYPED, COMMAND],
         &[("listings 2", "listings 20", "`memory`")],
     );
@@ -106,18 +108,18 @@ fn open_listings_count_as_memory() {
 
 #[test]
 fn json_that_would_swell_in_the_host_counts_as_memory() {
-    let mut rig = Rig::new(pen("limits.memory = '8MiB'"));
-    rig.expect(
+    let mut harness = Harness::new(pen("limits.memory = '8MiB'"));
+    harness.expect(
         "probe_json",
         json!({"item": "0", "times": 100_000}),
         Done("[0,0"),
     );
-    rig.expect(
+    harness.expect(
         "probe_json",
         json!({"item": "0", "times": 300_000}),
         Fails("to read its JSON passed the limit"),
     );
-    rig.expect(
+    harness.expect(
         "probe_json",
         json!({"item": json!(",".repeat(300_000)).to_string(), "times": 1}),
         Done(",,"),
@@ -126,9 +128,9 @@ fn json_that_would_swell_in_the_host_counts_as_memory() {
 
 #[test]
 fn a_crash_is_explained_and_the_server_goes_on() {
-    let mut rig = Rig::new(pen(""));
-    rig.table(&KINDS, &CRASHES);
-    rig.table(
+    let mut harness = Harness::new(pen(""));
+    harness.table(&KINDS, &CRASHES);
+    harness.table(
         &[SDK, TYPED],
         &[(
             "write a.txt exit 0",
@@ -145,8 +147,8 @@ fn time_runs_out_in_the_guest_and_in_the_host() {
         "await nothing",
     ]
     .map(|row| (row, Fails("after 200ms")));
-    Rig::new(pen("limits.timeout = '200ms'")).table(&KINDS, &rows);
-    Rig::new(pen("")).table(&KINDS, &[("sleep 220", Done(""))]);
+    Harness::new(pen("limits.timeout = '200ms'")).table(&KINDS, &rows);
+    Harness::new(pen("")).table(&KINDS, &[("sleep 220", Done(""))]);
 }
 
 #[test]
@@ -155,10 +157,10 @@ fn the_memory_of_all_calls_is_limited_and_given_back() {
         ("hog 16", "hog 24", "`total_memory`"),
         ("extend 0", "extend? 25165824", "`total_memory`"),
     ];
-    let mut rig = Rig::new(pen("limits.total_memory = '24MiB'"));
-    try_edges(&mut rig, &KINDS, &edges);
+    let mut harness = Harness::new(pen("limits.total_memory = '24MiB'"));
+    try_edges(&mut harness, &KINDS, &edges);
     try_edges(
-        &mut rig,
+        &mut harness,
         &[TYPED],
         &[("requests 7", "requests 12", "`total_memory`"); 3],
     );
@@ -166,13 +168,13 @@ fn the_memory_of_all_calls_is_limited_and_given_back() {
 
 #[test]
 fn arguments_are_limited_in_size_and_depth() {
-    let mut rig = Rig::new(pen("limits = { arguments = '1KiB', json_depth = 2 }"));
+    let mut harness = Harness::new(pen("limits = { arguments = '1KiB', json_depth = 2 }"));
     let of_size =
         |size: usize| json!({"args": ["say", "x".repeat(size - r#"{"args":["say",""]}"#.len())]});
     for Kind { tool, .. } in KINDS {
-        rig.expect(tool, of_size(1024), Done("xxx"));
-        rig.expect(tool, of_size(1025), Fails("`arguments`"));
-        rig.expect(tool, json!({"args": [[]]}), Fails("`json_depth`"));
+        harness.expect(tool, of_size(1024), Done("xxx"));
+        harness.expect(tool, of_size(1025), Fails("`arguments`"));
+        harness.expect(tool, json!({"args": [[]]}), Fails("`json_depth`"));
     }
 }
 
@@ -232,9 +234,9 @@ fn each_stop_has_its_exit_code_and_its_word_in_the_log() {
 fn the_limits_hold_with_little_address_space_and_with_no_privileges() {
     for confined in [Confined::AddressSpace, Confined::Unprivileged] {
         let pen = pen(SMALL);
-        let mut rig = Rig::confined(pen, confined);
-        rig.table(&[TYPED, PREVIEW_1], &CRASHES);
-        try_edges(&mut rig, &[TYPED, PREVIEW_1], &EDGES);
-        rig.table(&[PREVIEW_1], &[("write a.txt cat a.txt", Done("defaced"))]);
+        let mut harness = Harness::confined(pen, confined);
+        harness.table(&[TYPED, PREVIEW_1], &CRASHES);
+        try_edges(&mut harness, &[TYPED, PREVIEW_1], &EDGES);
+        harness.table(&[PREVIEW_1], &[("write a.txt cat a.txt", Done("defaced"))]);
     }
 }

@@ -2,7 +2,7 @@
 
 mod crafted;
 mod escapes;
+mod harness;
 mod limits;
 mod neighbours;
-mod rig;
 mod schemas;

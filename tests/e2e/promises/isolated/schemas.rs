@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 use wasm_encoder::{ComponentSection, CustomSection};
 
-use super::rig::Expect::{Done, Fails};
-use super::rig::{Rig, pen};
+use super::harness::Expect::{Done, Fails};
+use super::harness::{Harness, pen};
 use crate::support::{Pen, eventually};
 
 /// Gives the probe another manifest. The last stamp in a file is the one that counts.
@@ -31,7 +31,7 @@ fn tool(name: &str, properties: Value) -> Value {
     json!({"name": name, "description": "Slow.", "input_schema": {"properties": properties}})
 }
 
-fn slow_probe(config: &str) -> Rig {
+fn slow_probe(config: &str) -> Harness {
     let slow_to_match = json!({"pattern": "a[ab]{15000}[^ab]"});
     let slow_to_compile: Vec<_> = (0..1000)
         .map(|n| json!({"pattern": format!(r"(\p{{L}}|{n}){{100}}")}))
@@ -50,7 +50,7 @@ fn slow_probe(config: &str) -> Rig {
         ),
         replying,
     ];
-    Rig::new(restamped(config, tools))
+    Harness::new(restamped(config, tools))
 }
 
 /// With no period, so that no automaton can settle.
@@ -68,42 +68,42 @@ fn slow_text() -> String {
 
 #[test]
 fn a_slow_check_runs_under_the_limits_of_its_call() {
-    let mut rig = slow_probe(
+    let mut harness = slow_probe(
         "limits.memory = '64MiB'
          tools = { probe_count.timeout = '300ms', probe_json.timeout = '2s' }",
     );
-    rig.expect(
+    harness.expect(
         "probe_count",
         json!({"text": slow_text()}),
         Fails("timed out after 300ms"),
     );
-    rig.expect(
+    harness.expect(
         "probe_json",
         json!({"item": json!(slow_text()).to_string(), "times": 1}),
         Fails("timed out after 2s"),
     );
-    rig.expect(
+    harness.expect(
         "probe_fail",
         json!({"message": "x"}),
         Fails("checking its schema passed the limit"),
     );
-    rig.expect(
+    harness.expect(
         "probe_shapes",
         json!({"tags": vec!["a"; 3000]}),
         Fails("checking its schema passed the limit"),
     );
 
-    rig.expect(
+    harness.expect(
         "probe_shapes",
         json!({"tags": vec!["ab"; 5000], "limit": "7"}),
         Done(r#""limit":7"#),
     );
-    rig.expect(
+    harness.expect(
         "probe_shapes",
         json!({"tags": vec!["ab"; 5000], "limit": "x"}),
         Fails("`limit`: expected integer"),
     );
-    rig.expect(
+    harness.expect(
         "probe_json",
         json!({"item": json!("c".repeat(1000)).to_string(), "times": 1}),
         Fails("output schema"),
@@ -113,11 +113,12 @@ fn a_slow_check_runs_under_the_limits_of_its_call() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_slow_check_holds_up_nothing_and_dies_with_the_host() {
-    let mut rig = slow_probe("limits.timeout = '1h'");
-    rig.expect("preview1", json!({"args": ["say", "alive"]}), Done("alive"));
-    rig.client
+    let mut harness = slow_probe("limits.timeout = '1h'");
+    harness.expect("preview1", json!({"args": ["say", "alive"]}), Done("alive"));
+    harness
+        .client
         .send_call("probe_count", json!({"text": slow_text()}));
-    let parent = format!("PPid:\t{}\n", rig.client.server.id());
+    let parent = format!("PPid:\t{}\n", harness.client.server.id());
     let is_checking = |process: &std::path::PathBuf| {
         let file = |name| fs::read_to_string(process.join(name)).unwrap_or_default();
         file("cmdline").contains("check-arguments") && file("status").contains(&parent)
@@ -129,7 +130,7 @@ fn a_slow_check_holds_up_nothing_and_dies_with_the_host() {
             .map(|entry| entry.path())
             .find(is_checking)
     });
-    rig.expect("preview1", json!({"args": ["say", "alive"]}), Done("alive"));
+    harness.expect("preview1", json!({"args": ["say", "alive"]}), Done("alive"));
     // Once it has all its input, nothing but the watch on its parent would end it.
     let resident = || {
         fs::read_to_string(child.join("statm"))
@@ -141,7 +142,7 @@ fn a_slow_check_holds_up_nothing_and_dies_with_the_host() {
     };
     eventually(|| (resident().unwrap() > 3000).then_some(()));
 
-    rig.client.server.kill().unwrap();
+    harness.client.server.kill().unwrap();
     eventually(|| {
         fs::read(child.join("cmdline"))
             .unwrap_or_default()

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Pen, Run, eventually, text};
+use crate::support::{Pen, Run, binary, eventually, text};
 
 fn sh(script: &str) -> Value {
     json!({"command": ["sh", "-c", script]})
@@ -139,8 +139,8 @@ fn a_command_inherits_no_descriptor_capability_or_relative_path() {
         "-c",
         r#"PATH=.:/usr/bin:bin:/bin exec "$@" 7<../outside"#,
         "sh",
-        env!("CARGO_BIN_EXE_toolpen"),
     ]);
+    host.arg(binary());
     host.args(["call", "exec_command", &sh(script).to_string(), "--yes"]);
     let seen = Run::of(
         host.current_dir(&pen.workspace)

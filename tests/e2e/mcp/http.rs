@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::support::listener::Listener;
 use crate::support::network::{NETPROBE, fetch, hello, redirecting};
-use crate::support::{ECHO, PATIENCE, PROBE, Pen, Run, eventually, text};
+use crate::support::{ECHO, PROBE, Pen, Run, TIMEOUT, eventually, text};
 
 const ADA: &str = "the-token-of-ada";
 const BOB: &str = "the-token-of-bob";
@@ -81,7 +81,7 @@ fn connections_without_a_token_are_few_and_brief() {
     let server = pen.listen(&[]);
     let connect = || {
         let stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream
     };
     let ask = |mut stream: &TcpStream, token: &str| -> Vec<String> {

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Pen, Run, text};
+use crate::support::{Client, Pen, Run, binary, text};
 
 const CODEX: &str = "../user/.codex/config.toml";
 
@@ -25,9 +25,7 @@ fn setup(pen: &Pen, arguments: &[&str]) -> Run {
 }
 
 fn program() -> PathBuf {
-    Path::new(env!("CARGO_BIN_EXE_toolpen"))
-        .canonicalize()
-        .unwrap()
+    binary().canonicalize().unwrap()
 }
 
 fn parse(path: &Path) -> Value {

@@ -4,10 +4,10 @@
 //! below a command must be among the lines that it prints, with `…` standing for any text.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use crate::support::{Pen, Run, WORDCOUNT, repository};
+use crate::support::{Pen, Run, WORDCOUNT, binary, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let manual = fs::read_dir(repository().join("docs"))
@@ -42,7 +42,7 @@ fn matches(line: &str, pattern: &str) -> bool {
 
 #[test]
 fn commands_print_what_the_manual_shows() {
-    let programs = Path::new(env!("CARGO_BIN_EXE_toolpen")).parent().unwrap();
+    let programs = binary().parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
     let mut commands = 0;
     for (page, text) in pages() {

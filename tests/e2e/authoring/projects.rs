@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, channel};
 use serde_json::json;
 
 use crate::support::web::{Response, Web};
-use crate::support::{PATIENCE, PROBE, Pen, Run, repository};
+use crate::support::{PROBE, Pen, Run, TIMEOUT, repository};
 
 const NETPROBE: &str = "tests/fixtures/netprobe.wasm";
 
@@ -92,7 +92,7 @@ impl Project {
 impl Dev {
     /// Waits for a build to end, and says whether it was installed.
     fn installs(&self) -> bool {
-        let lines = std::iter::repeat_with(|| self.1.recv_timeout(PATIENCE).unwrap());
+        let lines = std::iter::repeat_with(|| self.1.recv_timeout(TIMEOUT).unwrap());
         lines
             .take_while(|line| !line.starts_with("Waiting"))
             .filter(|line| line.starts_with("Installed"))

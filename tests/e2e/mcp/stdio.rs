@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, ECHO, PATIENCE, Pen, eventually, text};
+use crate::support::{Client, ECHO, Pen, TIMEOUT, eventually, text};
 
 /// A whole conversation, whose last request has the id 2.
 const HANDSHAKE_AND_PING: &str = concat!(
@@ -149,7 +149,7 @@ fn eight_large_requests_written_without_waiting_get_eight_replies() {
 fn stdin_and_stdout_can_be_a_socket() {
     let pen = Pen::new();
     let (mut ours, theirs) = UnixStream::pair().unwrap();
-    ours.set_read_timeout(Some(PATIENCE)).unwrap();
+    ours.set_read_timeout(Some(TIMEOUT)).unwrap();
     let (input, output) = (
         OwnedFd::from(theirs.try_clone().unwrap()),
         OwnedFd::from(theirs),

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::writes::{Tree, tree};
-use crate::support::{Client, Pen, text};
+use crate::support::{Client, Pen, binary, text};
 
 /// What no guest may ever learn.
 pub const SECRET: &str = "swordfish";
@@ -59,7 +59,7 @@ pub enum Confined {
     Unprivileged,
 }
 
-pub struct Rig {
+pub struct Harness {
     pub client: Client,
     pub pen: Pen,
 }
@@ -87,7 +87,7 @@ pub fn steps(steps: &str) -> Value {
     json!({"args": steps.split_whitespace().collect::<Vec<_>>()})
 }
 
-impl Rig {
+impl Harness {
     pub fn new(pen: Pen) -> Self {
         Self::confined(pen, Confined::Data)
     }
@@ -111,7 +111,7 @@ impl Rig {
                 .gid(NOBODY)
                 .arg(pen.root.join("toolpen"));
         } else {
-            command.arg(env!("CARGO_BIN_EXE_toolpen"));
+            command.arg(binary());
         }
         command
             .args(["serve", "--approval", "edits"])
@@ -183,8 +183,8 @@ fn hand_to_nobody(pen: &Pen) {
     // A copy made here could be held open by another test's fork, and then could not be run.
     assert!(
         Command::new("cp")
-            .arg(env!("CARGO_BIN_EXE_toolpen"))
-            .arg(&pen.root)
+            .arg(binary())
+            .arg(pen.root.join("toolpen"))
             .status()
             .unwrap()
             .success()

@@ -13,9 +13,7 @@ use std::{env, fs};
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    Client, ECHO, PROBE, Pen, STATEPROBE, eventually, replaced, repository, text,
-};
+use crate::support::{Client, ECHO, PROBE, Pen, STATEPROBE, binary, eventually, replaced, text};
 
 /// Calls in flight at once.
 const BATCH: usize = 20;
@@ -111,9 +109,7 @@ impl Soak {
         pen.write("edited", "<0>");
         (0..FILES).for_each(|file| drop(pen.write(&file.to_string(), content(file))));
 
-        let binary =
-            repository().join(env::var("TOOLPEN").unwrap_or(env!("CARGO_BIN_EXE_toolpen").into()));
-        let mut command = Command::new(binary);
+        let mut command = Command::new(binary());
         let client = Client::start(
             command
                 .arg("serve")

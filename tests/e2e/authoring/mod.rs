@@ -1,0 +1,4 @@
+//! Starting, building and testing a plugin's project.
+
+mod languages;
+mod projects;

@@ -1,0 +1,4 @@
+//! A server under many calls.
+
+#[cfg(target_os = "linux")]
+mod soak;

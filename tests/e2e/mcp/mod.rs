@@ -1,0 +1,6 @@
+//! The MCP server, over stdio and HTTP.
+
+mod calls;
+mod discovery;
+mod http;
+mod stdio;

@@ -1,0 +1,4 @@
+//! Installing and publishing plugins.
+
+mod installing;
+mod publishing;

@@ -1,0 +1,6 @@
+//! The built-in tools.
+
+mod edit;
+mod patch_scenarios;
+mod read;
+mod web;
