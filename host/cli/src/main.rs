@@ -4,8 +4,6 @@ mod bar;
 mod commands;
 mod disk;
 mod entries;
-mod listener;
-mod mcp;
 mod options;
 mod project;
 mod share;

@@ -1,9 +1,9 @@
-//! Each line gets one frame however the bytes arrive, a message is what rmcp's own decoder makes of it, and no
-//! request loses its id.
+//! Each line gets one frame however the bytes arrive, a message is what rmcp's own decoder makes of
+//! it, and no request loses its id.
 //!
 //! The input is a byte for the limit on a line, a byte for the size of a read, and the stream.
 
-#[path = "../../../host/cli/src/mcp/stdio/framing.rs"]
+#[path = "../../../host/mcp/src/stdio/framing.rs"]
 mod stdio;
 
 use std::io::BufReader;
@@ -12,17 +12,18 @@ use rmcp::model::{ClientJsonRpcMessage, RequestId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use self::stdio::{Frame, Frames};
+use self::stdio::{Frame, FrameReader};
 
 pub fn check(input: &[u8]) -> bool {
     let &[limit, read_size, ref stream @ ..] = input else {
         return false;
     };
     let limit = 2 * usize::from(limit);
-    let mut frames = Frames::new(
+    let mut frames = FrameReader::new(
         BufReader::with_capacity(1 + usize::from(read_size), stream),
         limit,
     );
+
     let mut any_message = false;
     for line in stream.split(|&byte| byte == b'\n') {
         let json = line
@@ -42,6 +43,7 @@ pub fn check(input: &[u8]) -> bool {
             any_message |= frame.is_ok();
         }
     }
+
     assert!(frames.next().unwrap().is_none() && frames.is_caught_up());
     any_message
 }
@@ -54,12 +56,14 @@ fn agrees_with_rmcp(json: &[u8], frame: &Frame) {
             (as_json(&theirs), json.len()),
             "{line}"
         ),
-        // The short way for calls skips unknown parameters, where rmcp stops at one that it cannot hold, like 1e999.
+        // The fast path for calls skips unknown parameters, whereas rmcp fails on one that it
+        // cannot hold, such as 1e999.
         (Ok(_), Err(error)) => assert!(!error.is_data() && json.starts_with(b"{"), "{line}"),
-        // Only a request that would otherwise get no useful answer is refused on top.
+        // We refuse a message that rmcp accepts only if it is a request, which would otherwise get
+        // no useful answer.
         (Err(_), Ok(_)) => {
             assert!(
-                serde_json::from_slice::<Value>(json).is_ok_and(|it| it.get("id").is_some()),
+                serde_json::from_slice::<Value>(json).is_ok_and(|value| value.get("id").is_some()),
                 "{line}"
             );
         }
@@ -75,9 +79,11 @@ fn keeps_its_id(json: &[u8], frame: &Frame) {
         #[serde(rename = "method")]
         _method: String,
     }
+
     let (b"{", Ok(Request { id, .. })) = (&json[..1], serde_json::from_slice(json)) else {
         return;
     };
+
     let answered = match frame {
         Ok((ClientJsonRpcMessage::Request(request), _)) => as_json(&request.id),
         Ok((other, _)) => panic!("{} was taken for {other:?}", json.escape_ascii()),

@@ -8,7 +8,6 @@ use toolpen_runtime::{Host, Outcome, Part, Status, Subject, visible_lines};
 
 use super::Exit;
 use crate::bar::Bar;
-use crate::mcp;
 use crate::options::HostOptions;
 use crate::terminal::{self, Person};
 
@@ -61,7 +60,7 @@ impl Call {
         }
         let exit = exit_of(outcome.status);
         if self.json {
-            terminal::print_json(&mcp::tool_result(outcome))?;
+            terminal::print_json(&toolpen_mcp::tool_result(outcome))?;
         } else {
             show(&outcome, self.dry_run)?;
         }
@@ -72,7 +71,7 @@ impl Call {
 fn parse_arguments(words: &[String], host: &Host) -> Result<Value> {
     match words {
         [dash] if dash == "-" => {
-            let limit = mcp::message_limit(host);
+            let limit = toolpen_mcp::message_limit(host);
             let mut text = String::new();
             io::stdin()
                 .take(limit as u64 + 1)

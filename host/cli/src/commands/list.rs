@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 use toolpen_runtime::{Api, Host, visible};
 
-use crate::mcp;
 use crate::terminal::{note, print, print_json, print_table};
 use crate::wording::{extent, requests, spell};
 
@@ -41,7 +40,7 @@ impl List {
         match self.format {
             Format::Json => print_json(
                 &tools
-                    .map(|tool| mcp::tool_definition(tool))
+                    .map(|tool| toolpen_mcp::tool_definition(tool))
                     .collect::<Vec<_>>(),
             )?,
             Format::Openai => print_json(&session.definitions(Api::OpenAi).await)?,

@@ -7,10 +7,9 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use tempfile::NamedTempFile;
-use tokio_util::sync::CancellationToken;
+use toolpen_mcp::{CancellationToken, Listener};
 use toolpen_runtime::Host;
 
-use crate::listener::Listener;
 use crate::terminal::{note, print};
 use crate::ui::App;
 
@@ -28,7 +27,7 @@ impl Ui {
     pub async fn run(self, host: Host) -> Result<()> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0)));
         let (listener, data) = (Listener::bind(&host, address)?, host.home().data.clone());
-        let app = App::new(host, listener.address)?;
+        let app = App::new(host, listener.address())?;
         print(&app.entrance())?;
         let _launcher = (!self.no_open && io::stdout().is_terminal()).then(|| {
             open(&app.entrance(), &data).inspect_err(|_| note("Open this address in a browser."))

@@ -15,7 +15,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use subtle::ConstantTimeEq;
 use url::form_urlencoded;
 
-use crate::listener::{new_token, vouch_for};
+use toolpen_mcp::{generate_token, mark_authenticated};
 
 const FORM_BYTES: usize = 2 << 20;
 const HEADERS: [(&str, &str); 6] = [
@@ -44,8 +44,8 @@ impl Guard {
     pub fn new(address: SocketAddr) -> Result<Self> {
         Ok(Self {
             address,
-            token: new_token()?,
-            csrf: new_token()?,
+            token: generate_token()?,
+            csrf: generate_token()?,
         })
     }
 
@@ -107,7 +107,7 @@ impl Guard {
         if !same(token, &self.token) {
             return Err(NO_TOKEN);
         }
-        vouch_for(&head);
+        mark_authenticated(&head);
         head.uri = format!("/{path}")
             .parse()
             .map_err(|_| "The address is not valid.")?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::{Args, Command, CommandFactory, parser::ValueSource};
 
 use super::{Client, directory_in};
-use crate::mcp::Style;
+use crate::commands::serve::ServerFlags;
 use crate::options::HostOptions;
 use crate::{Cli, arguments};
 
@@ -56,7 +56,8 @@ fn server_flags() -> Result<Vec<String>> {
         .remove_subcommand()
         .context("no command")?;
     let mut flags = Vec::new();
-    for option in Style::augment_args(HostOptions::augment_args(Command::default())).get_arguments()
+    for option in
+        ServerFlags::augment_args(HostOptions::augment_args(Command::default())).get_arguments()
     {
         let id = option.get_id().as_str();
         let (Some(name), Some(ValueSource::CommandLine)) =

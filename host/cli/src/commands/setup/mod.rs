@@ -12,7 +12,7 @@ use std::path::{self, PathBuf};
 use anyhow::{Context, Result};
 
 use self::entry::Entry;
-use crate::mcp::Style;
+use crate::commands::serve::ServerFlags;
 
 /// The name that clients list the server under.
 const SERVER: &str = "toolpen";
@@ -26,7 +26,7 @@ pub struct Setup {
     print: bool,
     // Passed on as they were spelled, like the host options.
     #[command(flatten)]
-    _style: Style,
+    _server: ServerFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -1,0 +1,152 @@
+//! What one token has to itself: an MCP service, its sessions, and its limits.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::http::request::Parts;
+use axum::http::{Method, Request, StatusCode};
+use axum::response::Response;
+use futures::StreamExt;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio_util::sync::CancellationToken;
+use toolpen_runtime::{Host, Session};
+
+use super::backlog::Backlog;
+use super::rejection::Rejection;
+use super::sessions::{Sessions, session_id};
+use super::tokens::BearerToken;
+use crate::handler::{Handler, ServerOptions};
+use crate::metrics::Metrics;
+use crate::{Error, mark_authenticated, message_limit};
+
+/// What all the callers of a server share.
+pub struct CallerContext {
+    pub host: Host,
+    pub options: ServerOptions,
+    pub transport: StreamableHttpServerConfig,
+    pub rate_limit: NonZeroU32,
+    pub metrics: Arc<Metrics>,
+    /// Cancels every caller's calls, and ends their event streams.
+    pub stopping: CancellationToken,
+}
+
+/// How a caller is recognised, and what it may use.
+#[derive(PartialEq)]
+pub struct Access {
+    /// The one caller of an open server has no token.
+    pub token: Option<BearerToken>,
+    pub toolset: Option<String>,
+    pub reads_metrics: bool,
+}
+
+impl Access {
+    pub fn unrestricted(token: Option<BearerToken>) -> Self {
+        Self {
+            token,
+            toolset: None,
+            reads_metrics: true,
+        }
+    }
+
+    /// Whether a request that shows this token, or none, is from this caller.
+    pub fn admits(&self, shown: Option<BearerToken>) -> bool {
+        self.token.is_none() || self.token == shown
+    }
+
+    fn open_session(&self, host: &Host) -> Result<Session, Error> {
+        let session = match &self.token {
+            Some(token) => host.named_session(&token.caller_name()),
+            None => host.named_session("http"),
+        };
+
+        match &self.toolset {
+            Some(toolset) => Ok(session.with_toolset(toolset)?),
+            None => Ok(session),
+        }
+    }
+}
+
+pub struct Caller {
+    pub access: Access,
+    service: StreamableHttpService<Handler, LocalSessionManager>,
+    sessions: Sessions,
+    rate_limiter: DefaultDirectRateLimiter,
+    backlog: Backlog,
+    stopping: CancellationToken,
+}
+
+impl Caller {
+    pub fn new(context: &CallerContext, access: Access) -> Result<Self, Error> {
+        let session = access.open_session(&context.host)?;
+        let stopping = context.stopping.clone();
+        let handler = Handler::new(session, context.options, stopping.clone())?
+            .with_metrics(context.metrics.clone());
+
+        let sessions = Sessions::new();
+        let service = StreamableHttpService::new(
+            move || Ok(handler.clone()),
+            sessions.manager(),
+            context.transport.clone(),
+        );
+
+        Ok(Self {
+            access,
+            service,
+            sessions,
+            rate_limiter: RateLimiter::direct(Quota::per_second(context.rate_limit)),
+            backlog: Backlog::new(message_limit(&context.host)),
+            stopping,
+        })
+    }
+
+    /// Checks the headers and the rate of a request that has shown this caller's token.
+    pub async fn admit(&self, head: &Parts) -> Result<(), Rejection> {
+        // The headers come first, so that a web page cannot use up the rate of an open server.
+        if !self.allows_host_and_origin(head).await {
+            return Err(Rejection::HostOrOrigin);
+        }
+
+        mark_authenticated(head);
+        self.rate_limiter.check().map_err(|_| Rejection::OverRate)
+    }
+
+    /// Asks rmcp for its verdict on the headers alone. rmcp checks them before it looks at the
+    /// method, so a request with a method that it does not serve gets that verdict and no more.
+    async fn allows_host_and_origin(&self, head: &Parts) -> bool {
+        let mut probe = Request::new(Body::empty());
+        *probe.method_mut() = Method::OPTIONS;
+        *probe.uri_mut() = head.uri.clone();
+        *probe.headers_mut() = head.headers.clone();
+
+        self.service.handle(probe).await.status() == StatusCode::METHOD_NOT_ALLOWED
+    }
+
+    /// Serves a request that was admitted.
+    pub async fn serve(&self, mut head: Parts, body: Body) -> Result<Response, Rejection> {
+        let (message, permit) = self.backlog.read(body).await?;
+        // rmcp passes the head to the handler, so the permit is held until the request is served.
+        head.extensions.insert(Arc::new(permit));
+
+        if let Some(id) = session_id(&head.headers) {
+            self.sessions.touch(id);
+        }
+        let is_event_stream = head.method == Method::GET;
+        let request = Request::from_parts(head, Body::from(message));
+        let response = self.service.handle(request).await.map(Body::new);
+
+        let opened_session = session_id(response.headers()).is_some();
+        if opened_session {
+            self.sessions.evict_excess().await;
+        }
+
+        if !is_event_stream {
+            return Ok(response);
+        }
+        // An event stream has no end of its own, and would hold up a shutdown.
+        let stopped = self.stopping.clone().cancelled_owned();
+        Ok(response.map(|events| Body::from_stream(events.into_data_stream().take_until(stopped))))
+    }
+}
