@@ -105,7 +105,12 @@ impl Host {
 
     /// Starts and ends an OS sandbox like those that native commands run in.
     pub async fn check_os_sandbox(&self) -> Result<(), Error> {
-        let program = self.shared.config.exec.sandbox().map_err(Error::Invalid)?;
+        let program = self
+            .shared
+            .config
+            .exec
+            .sandbox()
+            .map_err(|error| Error::Invalid(error.to_string()))?;
         let mut command = Command::new(&program);
         command.args([
             "--unshare-all",

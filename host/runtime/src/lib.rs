@@ -62,7 +62,7 @@ pub use host::api::{Api, ReplyTo};
 pub use native::{NativeError, NativeReply};
 pub use services::exec::{CommandApproval, SandboxException};
 pub use services::model::{Generation, Model, Prompt};
-pub use services::secrets::{Binding, KnownSecret, SecretSource};
+pub use services::secrets::{Binding, KnownSecret, SecretError, SecretSource};
 pub use session::Session;
 pub use terms::Subject;
 pub use toolpen_files::{Action, Change, ChangeSet, Content, Summary};

@@ -8,7 +8,7 @@ use super::record::Record;
 use super::stored::Stored;
 use super::{Exit, Outcome, Status, Validated};
 use crate::audit::Verdict;
-use crate::services::exec::{CommandApproval, Request, Runner};
+use crate::services::exec::{CommandApproval, CommandRequest, Runner};
 use crate::store::Answered;
 use crate::types::error::Error;
 use crate::types::question::{Answer, Permission, Topic};
@@ -157,9 +157,9 @@ impl<'a> Authorized<'a> {
             .any(|capability| capability.kind() == Kind::Exec)
             .then(|| {
                 Box::new(Runner {
-                    settings: host.config.exec.clone(),
+                    config: host.config.exec.clone(),
                     places: host.places.clone(),
-                    leaves: self.leaves.clone(),
+                    approvals: self.leaves.clone(),
                 })
             })
     }
@@ -216,7 +216,7 @@ fn foreseen_leave(call: &Validated<'_>) -> Option<CommandApproval> {
         call.wants()
             .contains(&Want::Exact(Capability::Exec(leave.command.clone())))
     };
-    Request::foreseen_leave(call.arguments())
+    CommandRequest::foreseen_approval(call.arguments())
         .filter(|leave| !call.is_dry_run() && is_its_command(leave))
 }
 

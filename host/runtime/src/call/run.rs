@@ -12,10 +12,9 @@ use super::{Authorized, Exit, Outcome, Part, Status};
 use crate::catalog::Tool;
 use crate::engine::{Failure, Job, Powers, Reply, Stop, Success};
 use crate::host::Shared;
-use crate::services::secrets::{Redactor, Secret};
+use crate::services::secrets::{Redactor, Secret, SecretError};
 use crate::state::Draft;
 use crate::store::{HeldReply, Receipt};
-use crate::types::error::Error;
 use crate::types::progress::Listener;
 use crate::types::text::tail;
 
@@ -125,15 +124,15 @@ impl<'a> Authorized<'a> {
                 .any(|want| matches!(want, Want::Fixed(own) if own == capability));
             match self.call().host().secret(name) {
                 Ok(secret) => secrets.push(secret),
-                Err(Error::Invalid(why)) if is_needed => {
+                Err(SecretError::Host(fault)) => return Err(fault.into()),
+                Err(why) if is_needed => {
                     return Err(Outcome::new(
                         Status::Failed,
                         format!("{} did not run: {why}.", self.call().tool().name()),
                     )
                     .into());
                 }
-                Err(Error::Invalid(why)) => unset.push(format!("A secret was not sent: {why}")),
-                Err(fault) => return Err(fault.into()),
+                Err(why) => unset.push(format!("A secret was not sent: {why}")),
             }
         }
         Ok((secrets, unset))
@@ -216,8 +215,9 @@ async fn check_output(host: &Shared, tool: &Tool, output: Option<&Value>) -> Res
         )
     })?;
     let verdict = match checker.output(output) {
-        Some(verdict) => verdict,
-        None => {
+        Ok(()) => Ok(()),
+        Err(crate::catalog::schema::CheckError::Mismatch(problems)) => Err(problems.to_string()),
+        Err(crate::catalog::schema::CheckError::TooSlow) => {
             let apart = host
                 .sandbox
                 .check_output(slow_check(host, tool, schema), output);

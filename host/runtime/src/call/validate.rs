@@ -55,7 +55,9 @@ impl<'a> Validated<'a> {
         };
 
         if let Some(unparsed) = &call.unparsed {
-            call.arguments = unparsed.arguments_for(tool).map_err(invalid)?;
+            call.arguments = unparsed
+                .arguments_for(tool)
+                .map_err(|error| invalid(error.to_string()))?;
             call.unparsed = None;
         }
         let (arguments, dry_run) = (&mut call.arguments, call.dry_run);
@@ -77,8 +79,11 @@ impl<'a> Validated<'a> {
             )
         })?;
         let verdict = match checkers.input.arguments(arguments) {
-            Some(verdict) => verdict,
-            None => {
+            Ok(()) => Ok(()),
+            Err(crate::catalog::schema::CheckError::Mismatch(problems)) => {
+                Err(problems.to_string())
+            }
+            Err(crate::catalog::schema::CheckError::TooSlow) => {
                 let apart = host
                     .sandbox
                     .check_arguments(slow_check(host, tool, tool.input_schema()), arguments);

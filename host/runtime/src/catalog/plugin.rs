@@ -143,7 +143,7 @@ impl Plugin {
             weight += output
                 .iter()
                 .chain([&input])
-                .map(schema::schema_weight)
+                .map(crate::types::json::object_weight)
                 .sum::<usize>();
             if weight > SCHEMAS_WEIGHT {
                 return Err(
@@ -281,9 +281,9 @@ impl Tool {
     pub(crate) fn checkers(&self) -> Result<&Checkers, &SchemaError> {
         let build = || {
             let checker = if self.plugin.is_built_in() {
-                Checker::patient
+                Checker::unbounded
             } else {
-                Checker::wary
+                Checker::bounded
             };
             let output = self
                 .output_schema()

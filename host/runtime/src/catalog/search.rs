@@ -11,18 +11,19 @@ use unicode_normalization::char::is_combining_mark;
 use super::Tool;
 
 /// How many words of a query count.
-const WORDS: usize = 32;
+const MAX_QUERY_WORDS: usize = 32;
 /// Longer words are not English, and stemming them could be slow.
 const LONGEST_STEMMED: usize = 64;
 /// What a word counts for in a name, in a description and among the arguments.
-const WEIGHTS: [f32; 3] = [5.0, 2.0, 1.0];
-// BM25's usual settings: how soon repeating a word stops helping, and how much a long text is marked down.
+const FIELD_WEIGHTS: [f32; 3] = [5.0, 2.0, 1.0];
+// BM25's usual settings: how soon repeating a word stops helping, and how much a long text is
+// marked down.
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 
 pub(super) struct Index {
     /// For each stem, the positions of the tools that have it, each with the weight of its uses.
-    uses: HashMap<String, Vec<(usize, f32)>>,
+    postings: HashMap<String, Vec<(usize, f32)>>,
     /// How many words each tool has, as a multiple of the mean.
     lengths: Vec<f32>,
 }
@@ -33,7 +34,7 @@ impl Index {
             let properties = tool
                 .input_schema()
                 .get("properties")
-                .and_then(|it| it.as_object())
+                .and_then(|properties| properties.as_object())
                 .into_iter()
                 .flatten();
             let arguments: Vec<_> = properties
@@ -51,41 +52,46 @@ impl Index {
     }
 
     fn of(tools: impl Iterator<Item = [String; 3]>) -> Self {
-        let (mut uses, mut lengths) = (HashMap::<_, Vec<_>>::new(), Vec::new());
+        let mut postings = HashMap::<_, Vec<_>>::new();
+        let mut lengths = Vec::new();
+
         for (position, texts) in tools.enumerate() {
             let mut length = 0.0;
-            for (text, weight) in texts.iter().zip(WEIGHTS) {
+            for (text, weight) in texts.iter().zip(FIELD_WEIGHTS) {
                 for stem in stems(text) {
                     length += 1.0;
-                    let uses = uses.entry(stem).or_default();
-                    match uses.last_mut() {
+                    let postings = postings.entry(stem).or_default();
+                    match postings.last_mut() {
                         Some((last, sum)) if *last == position => *sum += weight,
-                        _ => uses.push((position, weight)),
+                        _ => postings.push((position, weight)),
                     }
                 }
             }
             lengths.push(length);
         }
+
         let mean = lengths.iter().sum::<f32>() / lengths.len() as f32;
         Self {
-            uses,
+            postings,
             lengths: lengths.into_iter().map(|length| length / mean).collect(),
         }
     }
 
-    /// The positions of the tools that have any word of `query`, best first. Only those that are taken are sorted.
+    /// The positions of the tools that have any word of `query`, best first. Only those that are
+    /// taken are sorted.
     pub fn search(&self, query: &str) -> impl Iterator<Item = usize> + use<> {
         let mut scores = vec![0.0_f32; self.lengths.len()];
-        for uses in stems(&folded(query))
-            .take(WORDS)
-            .filter_map(|stem| self.uses.get(&stem))
+        for postings in stems(&folded(query))
+            .take(MAX_QUERY_WORDS)
+            .filter_map(|stem| self.postings.get(&stem))
         {
-            let rarity = ((scores.len() as f32 + 1.0) / (uses.len() as f32 + 0.5)).ln();
-            for &(position, weight) in uses {
+            let rarity = ((scores.len() as f32 + 1.0) / (postings.len() as f32 + 0.5)).ln();
+            for &(position, weight) in postings {
                 scores[position] +=
                     rarity * weight / (weight + K1 * (1.0 - B + B * self.lengths[position]));
             }
         }
+
         // The bits of positive floats are in the same order as their values.
         let found = scores
             .into_iter()

@@ -21,7 +21,7 @@ use crate::config::toolset::Toolset;
 use crate::services::exec;
 use crate::services::model::ModelConfig;
 use crate::services::secrets::SecretSection;
-use crate::services::sql::{Source, without_passwords};
+use crate::services::sql::{DatabaseConfig, without_passwords};
 use crate::types::error::{Error, IoContext};
 use crate::types::limits::Limits;
 
@@ -31,13 +31,13 @@ pub(crate) struct Config {
     pub approval: ApprovalMode,
     pub limits: Limits,
     pub files: Patterns,
-    pub exec: exec::Settings,
+    pub exec: exec::ExecConfig,
     pub model: Option<ModelConfig>,
     pub plugins: BTreeMap<String, Section>,
     pub tools: BTreeMap<String, Section>,
     pub toolsets: BTreeMap<String, Toolset>,
     pub tokens: BTreeMap<String, Token>,
-    pub databases: BTreeMap<String, Source>,
+    pub databases: BTreeMap<String, DatabaseConfig>,
     pub secrets: BTreeMap<String, SecretSection>,
 }
 

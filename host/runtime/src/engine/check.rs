@@ -76,7 +76,7 @@ pub(super) fn arguments(input: &[u8]) -> Result<Vec<u8>, String> {
     let (checker, mut arguments) = read(input)?;
     checker
         .arguments(&mut arguments)
-        .expect("a patient checker always gives a verdict")?;
+        .map_err(|error| error.to_string())?;
     Ok(arguments.to_string().into())
 }
 
@@ -84,14 +84,14 @@ pub(super) fn output(input: &[u8]) -> Result<Vec<u8>, String> {
     let (checker, output) = read(input)?;
     checker
         .output(&output)
-        .expect("a patient checker always gives a verdict")
+        .map_err(|error| error.to_string())
         .map(|()| Vec::new())
 }
 
 /// A schema on one line, and a value on the next.
 fn read(input: &[u8]) -> Result<(Checker, Value), String> {
     let (schema, value) = input.split_at(memchr::memchr(b'\n', input).unwrap_or_default());
-    let checker = Checker::patient(&parse(schema)?)
+    let checker = Checker::unbounded(&parse(schema)?)
         .map_err(|error| format!("nothing can match, because {error}"))?;
     Ok((checker, parse(value)?))
 }

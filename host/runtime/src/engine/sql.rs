@@ -5,7 +5,7 @@ use toolpen_policy::Capability;
 use super::bindings::toolpen::plugin::sql::Host;
 use super::guest::Guest;
 use super::trace::list;
-use crate::services::sql::Request;
+use crate::services::sql::QueryRequest;
 use crate::types::text::shortened;
 
 /// How much of a query the audit log keeps.
@@ -13,7 +13,7 @@ const LOGGED: usize = 1000;
 
 impl Host for Guest {
     async fn query(&mut self, request: String) -> Result<String, String> {
-        let request: Request =
+        let request: QueryRequest =
             serde_json::from_str(&request).map_err(|error| format!("invalid request: {error}"))?;
         self.permit(Capability::Sql(request.database.clone()))?;
         list(
@@ -30,5 +30,6 @@ impl Host for Guest {
             .ok_or("no database can be used outside a call")?
             .query(request)
             .await
+            .map_err(|error| error.to_string())
     }
 }

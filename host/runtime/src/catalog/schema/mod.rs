@@ -1,6 +1,7 @@
 //! Tools' JSON Schemas: the form that clients are shown, and checking values against it.
 
 mod checker;
+mod pattern;
 mod portable;
 mod problems;
 mod rate;
@@ -9,7 +10,7 @@ mod shape;
 
 use serde_json::{Map, Value};
 
-pub(crate) use checker::Checker;
+pub(crate) use checker::{CheckError, Checker};
 pub(crate) use portable::{portable_input, portable_output};
 
 type Schema = Map<String, Value>;
@@ -32,26 +33,4 @@ pub(crate) enum SchemaError {
     TooDeep,
     #[error("the schema is invalid: {0}")]
     Invalid(String),
-}
-
-/// The size of a schema, roughly in bytes.
-pub(crate) fn schema_weight(schema: &Schema) -> usize {
-    schema
-        .iter()
-        .map(|(key, value)| key.len() + weight(value))
-        .sum()
-}
-
-/// What each value weighs besides its text, so that many tiny ones also add up.
-const NODE_WEIGHT: usize = 16;
-
-/// The size of a value, roughly in bytes.
-pub(crate) fn weight(value: &Value) -> usize {
-    NODE_WEIGHT
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(fields) => schema_weight(fields),
-            _ => 0,
-        }
 }

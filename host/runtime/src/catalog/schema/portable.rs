@@ -1,9 +1,11 @@
 //! Rewrites a plugin's schema into the self-contained form that every client accepts.
 
+use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::problems::preview;
-use super::{NODE_WEIGHT, Schema, SchemaError, weight};
+use super::{Schema, SchemaError};
+use crate::types::json::{NODE_WEIGHT, has_type, weight};
 
 pub(super) const MAX_DEPTH: usize = 48;
 const MAX_WEIGHT: usize = 256 << 10;
@@ -15,6 +17,7 @@ pub(crate) fn portable_input(schema: &Value) -> Result<Schema, SchemaError> {
     if root.contains_key("type") && !has_type(&root, "object") {
         return Err(SchemaError::NotAnObject);
     }
+
     root.insert("type".into(), "object".into());
     root.entry("properties").or_insert_with(|| json!({}));
     lower_combinators(&mut root);
@@ -43,7 +46,7 @@ struct Inliner<'a> {
     root: &'a Value,
     /// The targets of the references that lead to the current schema.
     expanding: Vec<&'a Value>,
-    /// References can multiply a schema exponentially, so all that is produced is paid for.
+    /// The weight that may still be produced. References can multiply a schema exponentially.
     budget: usize,
 }
 
@@ -63,11 +66,13 @@ impl<'a> Inliner<'a> {
             return Err(SchemaError::TooDeep);
         }
         self.spend(NODE_WEIGHT)?;
+
         let keywords = match schema {
             Value::Object(keywords) => keywords,
             Value::Bool(true) => return Ok(json!({})),
             other => return self.copy(other),
         };
+
         let mut inlined = Schema::new();
         for (keyword, value) in keywords {
             self.spend(keyword.len())?;
@@ -75,7 +80,9 @@ impl<'a> Inliner<'a> {
                 inlined.insert(keyword.clone(), value);
             }
         }
+
         modernise(&mut inlined);
+
         // Older libraries wrap a reference in `allOf` to give it a description.
         if let Some(Value::Array(parts)) = inlined.get_mut("allOf")
             && let [only] = parts.as_mut_slice()
@@ -85,8 +92,9 @@ impl<'a> Inliner<'a> {
             merge(&mut inlined, only);
         }
         if let Some(reference) = keywords.get("$ref") {
-            merge(&mut inlined, self.referred(reference, depth + 1)?);
+            merge(&mut inlined, self.inline_reference(reference, depth + 1)?);
         }
+
         add_missing_children(&mut inlined);
         Ok(inlined.into())
     }
@@ -153,12 +161,16 @@ impl<'a> Inliner<'a> {
         schemas.iter().map(entry).collect()
     }
 
-    fn referred(&mut self, reference: &Value, depth: usize) -> Result<Value, SchemaError> {
+    fn inline_reference(&mut self, reference: &Value, depth: usize) -> Result<Value, SchemaError> {
         self.spend(weight(reference))?;
         let pointer = reference.as_str().and_then(|text| text.strip_prefix('#'));
         let pointer = pointer.ok_or_else(|| SchemaError::RemoteReference(preview(reference)))?;
-        let target = percent_decoded(pointer).and_then(|pointer| self.root.pointer(&pointer));
+        let target = percent_decode_str(pointer)
+            .decode_utf8()
+            .ok()
+            .and_then(|pointer| self.root.pointer(&pointer));
         let target = target.ok_or_else(|| SchemaError::DanglingReference(preview(reference)))?;
+
         if self
             .expanding
             .iter()
@@ -170,6 +182,7 @@ impl<'a> Inliner<'a> {
                 .map(|(keyword, value)| Ok((keyword, self.copy(value)?)))
                 .collect();
         }
+
         self.expanding.push(target);
         let inlined = self.schema(target, depth);
         self.expanding.pop();
@@ -188,17 +201,6 @@ impl<'a> Inliner<'a> {
             .ok_or(SchemaError::TooLarge)?;
         Ok(())
     }
-}
-
-fn percent_decoded(text: &str) -> Option<String> {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces {
-        let (hex, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(hex, 16).ok()?);
-        bytes.extend(rest.as_bytes());
-    }
-    String::from_utf8(bytes).ok()
 }
 
 /// Makes `schema` also demand `other`: in one object, unless their constraints would collide.
@@ -223,7 +225,8 @@ fn merge(schema: &mut Schema, other: Value) {
     }
 }
 
-/// Respells what would change its meaning once `$schema` is gone and draft 2020-12 applies.
+/// Rewrites the keywords that would change its meaning once `$schema` is gone and draft 2020-12
+/// applies.
 fn modernise(schema: &mut Schema) {
     if schema.get("items").is_some_and(Value::is_array) {
         for (old, new) in [("items", "prefixItems"), ("additionalItems", "items")] {
@@ -232,6 +235,7 @@ fn modernise(schema: &mut Schema) {
             }
         }
     }
+
     if schema.get("nullable") == Some(&Value::Bool(true))
         && let Some(name) = schema.get_mut("type")
         && name.as_str().is_some_and(|name| name != "null")
@@ -262,13 +266,6 @@ fn add_missing_children(schema: &mut Schema) {
     }
 }
 
-fn has_type(schema: &Schema, name: &str) -> bool {
-    match schema.get("type") {
-        Some(Value::Array(names)) => names.iter().any(|listed| listed == name),
-        single => single.is_some_and(|single| single == name),
-    }
-}
-
 /// Model APIs reject a whole tool list over one `anyOf` at a root. So the branches' properties are
 /// listed at the root, and the branches move under an `if` that always holds, where they still
 /// bind.
@@ -279,10 +276,12 @@ fn lower_combinators(root: &mut Schema) {
     {
         return;
     }
+
     let moved = COMBINATORS.into_iter().chain(["if", "then", "else"]);
     let lowered: Schema = moved
         .filter_map(|keyword| root.shift_remove_entry(keyword))
         .collect();
+
     let mut variants = Vec::new();
     branch_properties(&lowered, &mut variants);
     if let Some(Value::Object(properties)) = root.get_mut("properties") {
@@ -299,6 +298,7 @@ fn lower_combinators(root: &mut Schema) {
             }
         }
     }
+
     root.insert("if".into(), json!({}));
     root.insert("then".into(), lowered.into());
 }

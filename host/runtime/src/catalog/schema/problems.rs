@@ -1,7 +1,7 @@
-//! Words what is wrong with a value, briefly and so that a model can put it right.
+//! Describes what is wrong with a value, briefly and so that a model can put it right.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
@@ -13,14 +13,14 @@ const MAX_QUOTED_CHARS: usize = 60;
 const MAX_OPTIONS: usize = 20;
 
 /// The first few problems with one value.
-#[derive(Default)]
-pub(super) struct Problems {
+#[derive(Debug, Default)]
+pub(crate) struct Problems {
     messages: Vec<String>,
     overflowed: bool,
 }
 
 impl Problems {
-    /// Adds a problem. It is worded only if there is room for it.
+    /// Adds a problem. Its message is built only if the list is not full.
     pub(super) fn add(&mut self, message: impl FnOnce() -> String) {
         if self.messages.len() < MAX_PROBLEMS {
             self.messages.push(clip(&message(), MAX_PROBLEM_CHARS));
@@ -33,60 +33,66 @@ impl Problems {
         self.messages.is_empty()
     }
 
-    /// Adds that the property `name`, at `place`, is none of the `known` ones.
-    pub(super) fn unknown(&mut self, place: &dyn Display, name: &str, known: &BTreeSet<String>) {
+    /// Adds that the property `name`, at `location`, is none of the `known` ones.
+    pub(super) fn unknown(&mut self, location: &dyn Display, name: &str, known: &BTreeSet<String>) {
         self.add(|| {
             let name = clip(name, MAX_QUOTED_CHARS).to_lowercase();
-            let likeness = |known: &str| strsim::jaro_winkler(&name, &known.to_lowercase());
+            let similarity = |known: &str| strsim::jaro_winkler(&name, &known.to_lowercase());
             let nearest = known
                 .iter()
-                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-            let place = quoted(&place.to_string());
+                .max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
+
+            let location = quoted(&location.to_string());
             match nearest {
                 Some(nearest) => format!(
-                    "unknown argument {place}: did you mean {}?",
+                    "unknown argument {location}: did you mean {}?",
                     quoted(nearest)
                 ),
-                None => format!("unknown argument {place}: none is expected"),
+                None => format!("unknown argument {location}: none is expected"),
             }
         });
     }
 
-    /// Adds a validator's complaint about `root`.
+    /// Adds a validator's error about `root`.
     pub(super) fn invalid(&mut self, error: &ValidationError<'_>, root: &Value) {
-        if let Some(meant) = meant_branch(error) {
-            return meant.iter().for_each(|error| self.invalid(error, root));
+        if let Some(closest) = closest_branch(error) {
+            return closest.iter().for_each(|error| self.invalid(error, root));
         }
-        let place = || spell_place(error.instance_path().as_str(), root);
+
+        let location = || display_path(error.instance_path().as_str(), root);
         match error.kind() {
             Kind::Required { property } => self.add(|| {
-                let path = format!("{}.{}", place(), property.as_str().unwrap_or_default());
+                let path = format!("{}.{}", location(), property.as_str().unwrap_or_default());
                 format!("{} is required", quoted(path.trim_start_matches('.')))
             }),
             // The repair has reported these already, with a suggestion.
             Kind::AdditionalProperties { .. } if !self.is_empty() => {}
             _ => self.add(|| {
                 let got = preview(error.instance());
-                let complaint = match expectation(error) {
+                let message = match expectation(error) {
                     Some(expected) => format!("expected {expected}, got {got}"),
                     None => error.masked_with(got).to_string(),
                 };
-                match place().as_str() {
-                    "" => complaint,
-                    place => format!("{}: {complaint}", quoted(place)),
+                match location().as_str() {
+                    "" => message,
+                    location => format!("{}: {message}", quoted(location)),
                 }
             }),
         }
     }
+}
 
-    pub(super) fn into_result(mut self) -> Result<(), String> {
+impl Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
-            return Ok(());
+            return f.write_str("it does not match the schema");
         }
+
+        f.write_str(&self.messages.join("; "))?;
         if self.overflowed {
-            self.messages.push("and more".into());
+            f.write_str("; and more")?;
         }
-        Err(self.messages.join("; "))
+        Ok(())
     }
 }
 
@@ -97,23 +103,26 @@ fn branches<'a>(error: &'a ValidationError<'_>) -> &'a [Vec<ValidationError<'sta
     }
 }
 
-/// What a branch of `error` expects in place of the whole value, if it rejects it outright.
-fn outright(error: &ValidationError<'_>, branch: &[ValidationError<'_>]) -> Option<String> {
+/// What a branch of `error` expects in place of the whole value, if it rejects that value outright.
+fn whole_value_expectation(
+    error: &ValidationError<'_>,
+    branch: &[ValidationError<'_>],
+) -> Option<String> {
     let here = branch
         .iter()
         .filter(|inner| inner.instance_path() == error.instance_path());
     // Listed values say more than their type does.
-    let most_telling = here.filter_map(|inner| Some((inner.kind(), expectation(inner)?)));
-    let most_telling = most_telling.min_by_key(|(kind, _)| matches!(kind, Kind::Type { .. }));
-    most_telling.map(|(_, expected)| expected)
+    let most_specific = here.filter_map(|inner| Some((inner.kind(), expectation(inner)?)));
+    let most_specific = most_specific.min_by_key(|(kind, _)| matches!(kind, Kind::Type { .. }));
+    most_specific.map(|(_, expected)| expected)
 }
 
 /// The errors of the alternative that came closest: one whose tag matches, with the fewest faults.
-fn meant_branch<'a>(error: &'a ValidationError<'_>) -> Option<&'a Vec<ValidationError<'static>>> {
+fn closest_branch<'a>(error: &'a ValidationError<'_>) -> Option<&'a Vec<ValidationError<'static>>> {
     let is_tag = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Constant { .. });
     let plausible = branches(error)
         .iter()
-        .filter(|branch| !branch.is_empty() && outright(error, branch).is_none());
+        .filter(|branch| !branch.is_empty() && whole_value_expectation(error, branch).is_none());
     plausible.min_by_key(|branch| (branch.iter().any(is_tag), branch.len()))
 }
 
@@ -130,9 +139,10 @@ fn expectation(error: &ValidationError<'_>) -> Option<String> {
         Kind::Enum { options } => options.as_array()?.iter().map(preview).collect(),
         _ => branches(error)
             .iter()
-            .map(|branch| outright(error, branch))
+            .map(|branch| whole_value_expectation(error, branch))
             .collect::<Option<_>>()?,
     };
+
     if options.len() > MAX_OPTIONS {
         options.truncate(MAX_OPTIONS);
         options.push("another that the schema lists".into());
@@ -141,23 +151,23 @@ fn expectation(error: &ValidationError<'_>) -> Option<String> {
 }
 
 /// Turns the JSON pointer `/a/0/b` into `a[0].b`.
-fn spell_place(pointer: &str, mut value: &Value) -> String {
-    let mut place = String::new();
+fn display_path(pointer: &str, mut value: &Value) -> String {
+    let mut location = String::new();
     for token in pointer.split('/').skip(1) {
         if let (true, Ok(index)) = (value.is_array(), token.parse::<usize>()) {
-            place.push_str(&format!("[{index}]"));
+            location.push_str(&format!("[{index}]"));
             value = &value[index];
         } else {
             let name = token.replace("~1", "/").replace("~0", "~");
-            place.push_str(if place.is_empty() { "" } else { "." });
-            place.push_str(&name);
+            location.push_str(if location.is_empty() { "" } else { "." });
+            location.push_str(&name);
             value = &value[&name];
         }
     }
-    place
+    location
 }
 
-/// A few words for a value of any size.
+/// A short description of a value of any size.
 pub(super) fn preview(value: &Value) -> String {
     match value {
         Value::String(text) => Value::from(clip(text, MAX_QUOTED_CHARS)).to_string(),
@@ -168,16 +178,17 @@ pub(super) fn preview(value: &Value) -> String {
 }
 
 /// The reason that a schema does not compile.
-pub(super) fn schema_fault(error: &ValidationError<'_>) -> String {
+pub(super) fn describe_schema_error(error: &ValidationError<'_>) -> String {
     let hint = match error.kind() {
         Kind::Format { format } if format == "regex" => {
             " (lookaround and backreferences are not supported)"
         }
         _ => "",
     };
-    let complaint = error.masked_with(preview(error.instance()));
+
+    let message = error.masked_with(preview(error.instance()));
     clip(
-        &format!("at #{}, {complaint}{hint}", error.instance_path()),
+        &format!("at #{}, {message}{hint}", error.instance_path()),
         MAX_PROBLEM_CHARS,
     )
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-/// A set of JSON types, in which whole numbers and fractions are apart.
+/// A set of JSON types, in which whole numbers and fractions are distinct.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Types(u8);
 
@@ -62,7 +62,7 @@ impl Types {
     }
 }
 
-/// What a schema says about the structure of a value. It admits at least what the schema does.
+/// What a schema says about the structure of a value. A shape admits at least what the schema does.
 pub(super) struct Shape {
     pub(super) types: Types,
     /// The only values allowed, from `const` or `enum`; empty if the schema lists none.
@@ -74,15 +74,15 @@ pub(super) struct Shape {
     pub(super) additional: Option<Box<Shape>>,
     pub(super) prefix_items: Vec<Shape>,
     pub(super) items: Option<Box<Shape>>,
-    /// Shapes that all hold too.
+    /// The shapes that the value must also have, from `allOf`.
     pub(super) parts: Vec<Shape>,
-    /// Shapes of which at least one holds too.
+    /// The shapes of which the value must have at least one, from `anyOf` and `oneOf`.
     alternatives: Vec<Shape>,
     /// Every property that this schema or a branch of it names.
     pub(super) names: BTreeSet<String>,
-    /// This schema or a branch of it says that other properties are welcome.
+    /// Whether this schema or a branch of it allows other properties.
     extensible: bool,
-    /// A property outside `names` is an error.
+    /// Whether a property outside `names` is an error.
     pub(super) closed: bool,
 }
 
@@ -93,6 +93,7 @@ impl Shape {
         let child = |keyword: &str| schema.get(keyword).map(|child| Box::new(Self::of(child)));
         let properties = schema["properties"].as_object().into_iter().flatten();
         let has_patterns = schema.get("patternProperties").is_some();
+
         let mut shape = Self {
             types: Types::any_of(match &schema["type"] {
                 Value::Array(names) => names.iter().map(Types::named),
@@ -101,15 +102,17 @@ impl Shape {
             options: list("enum").chain(schema.get("const")).cloned().collect(),
             default: None,
             properties: properties
-                .map(|(name, s)| (name.clone(), Self::of(s)))
+                .map(|(name, property)| (name.clone(), Self::of(property)))
                 .collect(),
             required: list("required")
                 .filter_map(Value::as_str)
                 .map(String::from)
                 .collect(),
-            additional: (!has_patterns)
-                .then(|| child("additionalProperties"))
-                .flatten(),
+            additional: if has_patterns {
+                None
+            } else {
+                child("additionalProperties")
+            },
             prefix_items: list("prefixItems").map(Self::of).collect(),
             items: child("items"),
             parts: list("allOf").map(Self::of).collect(),
@@ -118,16 +121,24 @@ impl Shape {
             extensible: has_patterns,
             closed: false,
         };
-        let mut conditional =
-            Vec::from_iter(["then", "else"].into_iter().filter_map(child).map(|s| *s));
+
+        let mut conditional = Vec::from_iter(
+            ["then", "else"]
+                .into_iter()
+                .filter_map(child)
+                .map(|shape| *shape),
+        );
+        // `portable_input` moves a root's combinators under an `if` that always holds.
         if schema["if"].as_object().is_some_and(|test| test.is_empty()) && schema["else"].is_null()
         {
             shape.parts.append(&mut conditional);
         }
         let dependent = schema["dependentSchemas"].as_object().into_iter().flatten();
         conditional.extend(dependent.map(|(_, schema)| Self::of(schema)));
+
         shape.narrow_types();
-        shape.settle_names(schema, &conditional);
+        shape.collect_names(schema, &conditional);
+
         // `"default": null` on a string is a common way to say that there is none.
         shape.default = schema
             .get("default")
@@ -145,7 +156,7 @@ impl Shape {
             .fold(self.types, Types::and);
     }
 
-    fn settle_names(&mut self, schema: &Value, conditional: &[Self]) {
+    fn collect_names(&mut self, schema: &Value, conditional: &[Self]) {
         self.names
             .extend(self.properties.keys().chain(&self.required).cloned());
         for branch in self
@@ -157,14 +168,16 @@ impl Shape {
             self.names.extend(branch.names.iter().cloned());
             self.extensible |= branch.extensible;
         }
+
         let others = schema
             .get("additionalProperties")
             .or(schema.get("unevaluatedProperties"));
         self.extensible |= others.is_some_and(|others| others != false);
+
         let mut objects = self
             .alternatives
             .iter()
-            .filter(|s| s.types.include(Types::OBJECT));
+            .filter(|shape| shape.types.include(Types::OBJECT));
         let declares_properties = !self.properties.is_empty()
             || self.parts.iter().any(|part| part.closed)
             || (!self.alternatives.is_empty() && objects.all(|object| object.closed));

@@ -3,16 +3,21 @@
 use serde_json::{Map, Value, json};
 use wasmtime::component::Type;
 
-use crate::catalog::schema::weight;
+use crate::types::json::weight;
 
-/// Types can share parts, so a small component can have a vast schema. This bounds the total, roughly in bytes.
-const WEIGHT: usize = 2 << 20;
+/// Types can share parts, so a small component can have a vast schema. This bounds the total,
+/// roughly in bytes.
+const MAX_WEIGHT: usize = 2 << 20;
 
 /// What a type has that JSON cannot carry.
 pub(super) struct Unmappable(pub &'static str);
 
+const TOO_LARGE: Unmappable = Unmappable("types that are too large");
+
+/// Builds the schemas of one component's functions, within one budget.
 #[derive(Default)]
 pub(super) struct Schemas {
+    /// The weight of all that has been built.
     spent: usize,
     is_output: bool,
 }
@@ -27,17 +32,19 @@ impl Schemas {
 
     pub fn of(&mut self, ty: &Type) -> Result<Value, Unmappable> {
         let before = self.spent;
-        if before <= WEIGHT {
-            let schema = self.unweighed(ty)?;
-            self.spent = self.spent.max(before + weight(&schema));
-            if self.spent <= WEIGHT {
-                return Ok(schema);
-            }
+        if before > MAX_WEIGHT {
+            return Err(TOO_LARGE);
         }
-        Err(Unmappable("types that are too large"))
+
+        let schema = self.build(ty)?;
+        self.spent = self.spent.max(before + weight(&schema));
+        if self.spent > MAX_WEIGHT {
+            return Err(TOO_LARGE);
+        }
+        Ok(schema)
     }
 
-    fn unweighed(&mut self, ty: &Type) -> Result<Value, Unmappable> {
+    fn build(&mut self, ty: &Type) -> Result<Value, Unmappable> {
         Ok(match ty {
             Type::Bool => json!({ "type": "boolean" }),
             Type::S8 => integer(i8::MIN, i8::MAX),
@@ -48,7 +55,7 @@ impl Schemas {
             Type::U32 => integer(u32::MIN, u32::MAX),
             Type::S64 => integer(i64::MIN, i64::MAX),
             Type::U64 => integer(u64::MIN, u64::MAX),
-            // JSON has no infinity and no NaN, so those come back as words.
+            // JSON has no infinity and no NaN, so those come back as strings.
             Type::Float32 | Type::Float64 if self.is_output => {
                 json!({ "type": ["number", "string"] })
             }
@@ -61,14 +68,20 @@ impl Schemas {
                     .types()
                     .map(|ty| self.of(&ty))
                     .collect::<Result<Vec<_>, _>>()?;
-                json!({ "type": "array", "minItems": items.len(), "maxItems": items.len(), "items": { "anyOf": items }, "prefixItems": items })
+                json!({
+                    "type": "array",
+                    "minItems": items.len(),
+                    "maxItems": items.len(),
+                    "items": { "anyOf": items },
+                    "prefixItems": items,
+                })
             }
             Type::Record(record) => {
                 self.object(record.fields().map(|field| (field.name, field.ty)))?
             }
-            Type::Enum(cases) => one_of(cases.names()),
+            Type::Enum(cases) => string_enum(cases.names()),
             Type::Flags(flags) => {
-                json!({ "type": "array", "items": one_of(flags.names()), "uniqueItems": true })
+                json!({ "type": "array", "items": string_enum(flags.names()), "uniqueItems": true })
             }
             Type::Option(option) if matches!(option.ty(), Type::Option(_)) => {
                 return Err(Unmappable("an option of an option"));
@@ -89,12 +102,14 @@ impl Schemas {
         })
     }
 
-    /// A record, or a function's parameters. An option may be left out.
+    /// The schema of a record, or of a function's parameters. An option may be left out.
     pub fn object<'a>(
         &mut self,
         fields: impl Iterator<Item = (&'a str, Type)>,
     ) -> Result<Value, Unmappable> {
-        let (mut properties, mut required) = (Map::new(), Vec::new());
+        let mut properties = Map::new();
+        let mut required = Vec::new();
+
         for (name, ty) in fields {
             self.spent += name.len();
             let mut schema = self.of(&ty)?;
@@ -104,9 +119,8 @@ impl Schemas {
             }
             properties.insert(name.into(), schema);
         }
-        Ok(
-            json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false }),
-        )
+
+        Ok(closed_object(properties.into(), &required))
     }
 
     /// A case with no payload is its name. One with a payload is `{name: payload}`.
@@ -115,17 +129,28 @@ impl Schemas {
         cases: impl Iterator<Item = (&'a str, Option<Type>)>,
     ) -> Result<Value, Unmappable> {
         let schemas = cases.map(|(name, payload)| {
-            let Some(payload) = payload else { return Ok(one_of([name].into_iter())) };
-            Ok(json!({ "type": "object", "properties": { name: self.of(&payload)? }, "required": [name], "additionalProperties": false }))
+            let Some(payload) = payload else {
+                return Ok(string_enum([name].into_iter()));
+            };
+            Ok(closed_object(json!({ name: self.of(&payload)? }), &[name]))
         });
         Ok(json!({ "anyOf": schemas.collect::<Result<Vec<_>, _>>()? }))
     }
 }
 
-fn integer(least: impl Into<Value>, most: impl Into<Value>) -> Value {
-    json!({ "type": "integer", "minimum": least.into(), "maximum": most.into() })
+fn closed_object(properties: Value, required: &[&str]) -> Value {
+    json!({
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": false,
+    })
 }
 
-fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> Value {
+fn integer(minimum: impl Into<Value>, maximum: impl Into<Value>) -> Value {
+    json!({ "type": "integer", "minimum": minimum.into(), "maximum": maximum.into() })
+}
+
+fn string_enum<'a>(names: impl Iterator<Item = &'a str>) -> Value {
     json!({ "type": "string", "enum": names.collect::<Vec<_>>() })
 }

@@ -1,27 +1,28 @@
-//! Between JSON and WIT values, as `schema` describes them.
+//! Conversion between JSON and WIT values, as `schema` describes them.
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wasmtime::component::{Type, Val};
 
-/// `None` if it does not fit, which the schema has ruled out for all but the edges of number ranges.
+/// Converts `json` to a value of the type `ty`. Gives `None` if it does not fit, which the schema
+/// has ruled out for all but the edges of number ranges.
 pub(super) fn from_json(json: Value, ty: &Type) -> Option<Val> {
     Some(match (ty, json) {
-        (Type::Bool, json) => Val::Bool(plain(json)?),
-        (Type::S8, json) => Val::S8(plain(json)?),
-        (Type::U8, json) => Val::U8(plain(json)?),
-        (Type::S16, json) => Val::S16(plain(json)?),
-        (Type::U16, json) => Val::U16(plain(json)?),
-        (Type::S32, json) => Val::S32(plain(json)?),
-        (Type::U32, json) => Val::U32(plain(json)?),
-        (Type::S64, json) => Val::S64(plain(json)?),
-        (Type::U64, json) => Val::U64(plain(json)?),
-        (Type::Float32, json) => Val::Float32(plain(json)?),
-        (Type::Float64, json) => Val::Float64(plain(json)?),
-        (Type::Char, json) => Val::Char(plain(json)?),
-        (Type::String, json) => Val::String(plain(json)?),
-        (Type::Enum(_), json) => Val::Enum(plain(json)?),
-        (Type::Flags(_), json) => Val::Flags(plain(json)?),
+        (Type::Bool, json) => Val::Bool(deserialize(json)?),
+        (Type::S8, json) => Val::S8(deserialize(json)?),
+        (Type::U8, json) => Val::U8(deserialize(json)?),
+        (Type::S16, json) => Val::S16(deserialize(json)?),
+        (Type::U16, json) => Val::U16(deserialize(json)?),
+        (Type::S32, json) => Val::S32(deserialize(json)?),
+        (Type::U32, json) => Val::U32(deserialize(json)?),
+        (Type::S64, json) => Val::S64(deserialize(json)?),
+        (Type::U64, json) => Val::U64(deserialize(json)?),
+        (Type::Float32, json) => Val::Float32(deserialize(json)?),
+        (Type::Float64, json) => Val::Float64(deserialize(json)?),
+        (Type::Char, json) => Val::Char(deserialize(json)?),
+        (Type::String, json) => Val::String(deserialize(json)?),
+        (Type::Enum(_), json) => Val::Enum(deserialize(json)?),
+        (Type::Flags(_), json) => Val::Flags(deserialize(json)?),
         (Type::List(list), Value::Array(items)) => {
             let ty = list.ty();
             Val::List(
@@ -40,13 +41,8 @@ pub(super) fn from_json(json: Value, ty: &Type) -> Option<Val> {
         ),
         (Type::Record(record), Value::Object(mut members)) => {
             let fields = record.fields().map(|field| {
-                Some((
-                    field.name.into(),
-                    from_json(
-                        members.swap_remove(field.name).unwrap_or_default(),
-                        &field.ty,
-                    )?,
-                ))
+                let member = members.swap_remove(field.name).unwrap_or_default();
+                Some((field.name.into(), from_json(member, &field.ty)?))
             });
             Val::Record(fields.collect::<Option<_>>()?)
         }
@@ -65,10 +61,11 @@ pub(super) fn from_json(json: Value, ty: &Type) -> Option<Val> {
     })
 }
 
-fn plain<T: DeserializeOwned>(json: Value) -> Option<T> {
+fn deserialize<T: DeserializeOwned>(json: Value) -> Option<T> {
     serde_json::from_value(json).ok()
 }
 
+/// The name and payload of a variant's case.
 fn case(json: Value) -> Option<(String, Value)> {
     match json {
         Value::String(name) => Some((name, Value::Null)),
@@ -77,6 +74,7 @@ fn case(json: Value) -> Option<(String, Value)> {
     }
 }
 
+/// The payload of a case, which is `Some(None)` when the case has no type.
 fn payload(json: Value, ty: Option<Type>) -> Option<Option<Box<Val>>> {
     ty.map_or(Some(None), |ty| {
         from_json(json, &ty).map(|value| Some(Box::new(value)))
@@ -85,7 +83,7 @@ fn payload(json: Value, ty: Option<Type>) -> Option<Option<Box<Val>>> {
 
 pub(super) fn to_json(value: Val) -> Value {
     let case = |name: &str, payload: Option<Box<Val>>| {
-        payload.map_or_else(|| name.into(), |it| json!({ name: to_json(*it) }))
+        payload.map_or_else(|| name.into(), |inner| json!({ name: to_json(*inner) }))
     };
     let number = |float: f64| {
         if float.is_finite() {
@@ -94,20 +92,21 @@ pub(super) fn to_json(value: Val) -> Value {
             float.to_string().into()
         }
     };
+
     match value {
-        Val::Bool(it) => it.into(),
-        Val::S8(it) => it.into(),
-        Val::U8(it) => it.into(),
-        Val::S16(it) => it.into(),
-        Val::U16(it) => it.into(),
-        Val::S32(it) => it.into(),
-        Val::U32(it) => it.into(),
-        Val::S64(it) => it.into(),
-        Val::U64(it) => it.into(),
-        // By way of its digits, so that 0.1 does not become 0.10000000149011612.
-        Val::Float32(it) => number(it.to_string().parse().unwrap_or(f64::NAN)),
-        Val::Float64(it) => number(it),
-        Val::Char(it) => it.to_string().into(),
+        Val::Bool(inner) => inner.into(),
+        Val::S8(inner) => inner.into(),
+        Val::U8(inner) => inner.into(),
+        Val::S16(inner) => inner.into(),
+        Val::U16(inner) => inner.into(),
+        Val::S32(inner) => inner.into(),
+        Val::U32(inner) => inner.into(),
+        Val::S64(inner) => inner.into(),
+        Val::U64(inner) => inner.into(),
+        // The conversion goes through its digits, so that 0.1 does not become 0.10000000149011612.
+        Val::Float32(inner) => number(inner.to_string().parse().unwrap_or(f64::NAN)),
+        Val::Float64(inner) => number(inner),
+        Val::Char(inner) => inner.to_string().into(),
         Val::String(text) | Val::Enum(text) => text.into(),
         Val::Flags(names) => names.into(),
         Val::List(items) | Val::Tuple(items) => items.into_iter().map(to_json).collect(),
@@ -115,7 +114,7 @@ pub(super) fn to_json(value: Val) -> Value {
             .into_iter()
             .map(|(name, field)| (name, to_json(field)))
             .collect(),
-        Val::Option(some) => some.map_or(Value::Null, |it| to_json(*it)),
+        Val::Option(some) => some.map_or(Value::Null, |inner| to_json(*inner)),
         Val::Variant(name, payload) => case(&name, payload),
         Val::Result(Ok(payload)) => case("ok", payload),
         Val::Result(Err(payload)) => case("err", payload),

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::catalog::Tool;
 
-/// Text that becomes arguments inside the call, so that a mistake in it is an outcome, and is logged.
+/// Text that becomes arguments inside the call, so that a mistake in it is an outcome, and is
+/// logged.
 #[derive(Clone)]
 pub(crate) enum Unparsed {
     Json(String),
@@ -12,16 +13,24 @@ pub(crate) enum Unparsed {
     Freeform(String),
 }
 
+/// Why a model's text does not make arguments.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ArgumentsError {
+    #[error("they are not JSON: {0}. Send them again as one JSON object")]
+    NotJson(#[from] serde_json::Error),
+    #[error("it does not take freeform text. Call it as a function")]
+    NotFreeform,
+}
+
 impl Unparsed {
-    pub fn arguments_for(&self, tool: &Tool) -> Result<Value, String> {
+    pub fn arguments_for(&self, tool: &Tool) -> Result<Value, ArgumentsError> {
         match self {
             Self::Json(text) if text.trim().is_empty() => Ok(Value::Null),
-            Self::Json(text) => serde_json::from_str(text).map_err(|error| {
-                format!("they are not JSON: {error}. Send them again as one JSON object")
-            }),
-            Self::Freeform(text) => freeform_argument(tool)
-                .map(|name| json!({ name: text }))
-                .ok_or_else(|| "it does not take freeform text. Call it as a function".into()),
+            Self::Json(text) => Ok(serde_json::from_str(text)?),
+            Self::Freeform(text) => {
+                let name = freeform_argument(tool).ok_or(ArgumentsError::NotFreeform)?;
+                Ok(json!({ name: text }))
+            }
         }
     }
 }

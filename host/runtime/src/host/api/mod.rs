@@ -15,7 +15,7 @@ use crate::catalog::Tool;
 use crate::session::Session;
 
 /// The image formats that both APIs take. Any other would fail the whole request.
-const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// A model API whose shapes Toolpen speaks.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -35,6 +35,7 @@ impl Session {
             Api::OpenAi => (openai::definition, openai::search()),
             Api::Anthropic => (anthropic::definition, anthropic::search()),
         };
+
         let tools = self.tools().await;
         let mut definitions = Vec::new();
         for tool in &tools {
@@ -44,68 +45,64 @@ impl Session {
             }
             definitions.push(definition);
         }
-        definitions.extend(
-            tools
-                .iter()
-                .any(|tool| tool.manifest().defer_loading)
-                .then_some(search),
-        );
+
+        if tools.iter().any(|tool| tool.manifest().defer_loading) {
+            definitions.push(search);
+        }
         definitions
     }
 }
 
-/// The way back to the model for one of its tool calls.
+/// What is needed to answer one of a model's tool calls.
 #[derive(Clone, Debug)]
 pub struct ReplyTo {
     id: String,
-    item: Item,
+    kind: CallKind,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Item {
+enum CallKind {
     FunctionCall,
     CustomToolCall,
     ToolUse,
 }
 
 impl Call {
-    /// The call that a model made in `item`: OpenAI's `function_call` or `custom_tool_call`, or Anthropic's
-    /// `tool_use`. Any other item, and one with no id to reply to, gives `None`.
+    /// The call that a model made in `item`: OpenAI's `function_call` or `custom_tool_call`, or
+    /// Anthropic's `tool_use`. Any other item, and one with no id to reply to, gives `None`.
     ///
-    /// Arguments that are not JSON still make a call, whose outcome tells the model what is wrong with them.
+    /// Arguments that are not JSON still make a call, whose outcome tells the model what is wrong
+    /// with them.
     pub fn from_model(item: &Value) -> Option<(Self, ReplyTo)> {
         let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
-        let (kind, id, call) = match item["type"].as_str()? {
+        let (kind, id_field, call) = match item["type"].as_str()? {
             "function_call" => (
-                Item::FunctionCall,
+                CallKind::FunctionCall,
                 "call_id",
                 Self::unparsed(text("name"), Unparsed::Json(text("arguments"))),
             ),
             "custom_tool_call" => (
-                Item::CustomToolCall,
+                CallKind::CustomToolCall,
                 "call_id",
                 Self::unparsed(text("name"), Unparsed::Freeform(text("input"))),
             ),
             "tool_use" => (
-                Item::ToolUse,
+                CallKind::ToolUse,
                 "id",
                 Self::new(text("name"), item["input"].clone()),
             ),
             _ => return None,
         };
-        Some((
-            call,
-            ReplyTo {
-                id: item[id].as_str()?.to_owned(),
-                item: kind,
-            },
-        ))
+
+        let id = item[id_field].as_str()?.to_owned();
+        Some((call, ReplyTo { id, kind }))
     }
 }
 
 impl ReplyTo {
-    /// The item that gives `outcome` to the model: a `function_call_output`, `custom_tool_call_output` or
-    /// `tool_result`, whichever answers its call. Media other than PNG, JPEG, GIF and WebP is described in words.
+    /// The item that gives `outcome` to the model: a `function_call_output`,
+    /// `custom_tool_call_output` or `tool_result`, whichever answers its call. Media other than
+    /// PNG, JPEG, GIF and WebP is described in words.
     pub fn output(&self, outcome: &Outcome) -> Value {
         let notes = outcome.notes.iter().cloned().map(Block::Text);
         let blocks = outcome.parts.iter().map(Block::of).chain(notes);
@@ -113,17 +110,18 @@ impl ReplyTo {
         let blocks = blocks
             .filter(|block| !matches!(block, Block::Text(text) if text.trim().is_empty()))
             .collect();
-        match self.item {
-            Item::FunctionCall => {
+
+        match self.kind {
+            CallKind::FunctionCall => {
                 openai::output("function_call_output", &self.id, blocks, outcome.is_error())
             }
-            Item::CustomToolCall => openai::output(
+            CallKind::CustomToolCall => openai::output(
                 "custom_tool_call_output",
                 &self.id,
                 blocks,
                 outcome.is_error(),
             ),
-            Item::ToolUse => anthropic::output(&self.id, blocks, outcome.is_error()),
+            CallKind::ToolUse => anthropic::output(&self.id, blocks, outcome.is_error()),
         }
     }
 }
@@ -146,7 +144,8 @@ impl Block {
                 data,
             ),
         };
-        match IMAGES
+
+        match IMAGE_TYPES
             .into_iter()
             .find(|image| image.eq_ignore_ascii_case(media_type))
         {

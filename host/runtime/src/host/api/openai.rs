@@ -10,24 +10,36 @@ use crate::catalog::Tool;
 const SYNTAXES: [&str; 2] = ["lark", "regex"];
 
 pub(super) fn definition(tool: &Tool) -> Value {
-    let (name, manifest) = (tool.name(), tool.manifest());
+    let name = tool.name();
+    let manifest = tool.manifest();
+
     if let Some(grammar) = &manifest.grammar
         && SYNTAXES.contains(&grammar.syntax.as_str())
         && freeform_argument(tool).is_some()
     {
-        let format = json!({ "type": "grammar", "syntax": grammar.syntax, "definition": grammar.definition });
-        return json!({ "type": "custom", "name": name, "description": manifest.description, "format": format });
+        return json!({
+            "type": "custom",
+            "name": name,
+            "description": manifest.description,
+            "format": {
+                "type": "grammar",
+                "syntax": grammar.syntax,
+                "definition": grammar.definition,
+            },
+        });
     }
-    let strict = manifest
-        .strict
-        .then(|| strict(tool.input_schema(), Optional::Nullable))
-        .flatten();
+
+    let strict = if manifest.strict {
+        strict(tool.input_schema(), Optional::Nullable)
+    } else {
+        None
+    };
     json!({
         "type": "function",
         "name": name,
         "description": manifest.description,
         "parameters": strict.as_ref().unwrap_or(tool.input_schema()),
-        // Left out, it would default to true.
+        // If this field were left out, it would default to true.
         "strict": strict.is_some(),
     })
 }
@@ -38,17 +50,16 @@ pub(super) fn search() -> Value {
 
 pub(super) fn output(kind: &str, call_id: &str, mut blocks: Vec<Block>, is_error: bool) -> Value {
     // The item has no field that marks a failure.
-    match blocks.first_mut() {
-        _ if !is_error => {}
-        Some(Block::Text(text)) => text.insert_str(0, "Error: "),
-        _ => blocks.insert(0, Block::Text("Error".into())),
-    }
-    let texts = blocks.iter().map(|block| {
-        if let Block::Text(text) = block {
-            Some(text.as_str())
-        } else {
-            None
+    if is_error {
+        match blocks.first_mut() {
+            Some(Block::Text(text)) => text.insert_str(0, "Error: "),
+            _ => blocks.insert(0, Block::Text("Error".into())),
         }
+    }
+
+    let texts = blocks.iter().map(|block| match block {
+        Block::Text(text) => Some(text.as_str()),
+        Block::Image { .. } => None,
     });
     let output: Value = match texts.collect::<Option<Vec<_>>>() {
         Some(texts) => texts.join("\n").into(),
@@ -61,7 +72,8 @@ fn content(block: Block) -> Value {
     match block {
         Block::Text(text) => json!({ "type": "input_text", "text": text }),
         Block::Image { media_type, base64 } => {
-            json!({ "type": "input_image", "image_url": format!("data:{media_type};base64,{base64}"), "detail": "auto" })
+            let url = format!("data:{media_type};base64,{base64}");
+            json!({ "type": "input_image", "image_url": url, "detail": "auto" })
         }
     }
 }

@@ -1,15 +1,18 @@
 //! Rewrites a schema into the subset that APIs can hold a model to.
 //!
-//! Only structure is kept. Other constraints move into the description, and the host still checks them.
+//! Only structure is kept. Other constraints move into the description, and the host still checks
+//! them.
 
 use serde_json::{Map, Value, json};
+
+use crate::types::json::has_type;
 
 type Schema = Map<String, Value>;
 
 /// OpenAI's limit on nesting.
 const MAX_DEPTH: usize = 10;
-const KEPT: [&str; 4] = ["type", "enum", "const", "description"];
-const DESCRIBED: [&str; 13] = [
+const KEPT_KEYWORDS: [&str; 4] = ["type", "enum", "const", "description"];
+const DESCRIBED_KEYWORDS: [&str; 13] = [
     "default",
     "format",
     "pattern",
@@ -24,8 +27,8 @@ const DESCRIBED: [&str; 13] = [
     "maxItems",
     "uniqueItems",
 ];
-/// These allow values that closed objects and uniform arrays cannot spell.
-const INEXPRESSIBLE: [&str; 6] = [
+/// These keywords allow values that closed objects and uniform arrays cannot express.
+const INEXPRESSIBLE_KEYWORDS: [&str; 6] = [
     "allOf",
     "if",
     "dependentSchemas",
@@ -42,19 +45,21 @@ pub(super) enum Optional {
     Nullable,
 }
 
-/// The strict form of a tool's input schema, unless that would keep the model from sending something valid.
+/// The strict form of a tool's input schema, unless that would keep the model from sending
+/// something valid.
 pub(super) fn strict(root: &Schema, optional: Optional) -> Option<Schema> {
     rewrite(root, optional, 0)
 }
 
 fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> {
     if depth > MAX_DEPTH
-        || INEXPRESSIBLE
+        || INEXPRESSIBLE_KEYWORDS
             .iter()
             .any(|&keyword| schema.contains_key(keyword))
     {
         return None;
     }
+
     let child = |child: &Value| rewrite(child.as_object()?, optional, depth + 1);
     let properties = schema
         .get("properties")
@@ -72,38 +77,43 @@ fn rewrite(schema: &Schema, optional: Optional, depth: usize) -> Option<Schema> 
         strict.insert("anyOf".into(), branches.into());
         return (depth > 0 && properties.is_none()).then_some(strict);
     }
+
     if has_type(schema, "array") {
         strict.insert("items".into(), child(schema.get("items")?)?.into());
     }
+
     if has_type(schema, "object") {
         // An argument that names no properties is a map. A tool that names none takes no arguments.
         let is_open = schema
             .get("additionalProperties")
-            .map_or(properties.is_none() && depth > 0, |it| it != false);
+            .map_or(properties.is_none() && depth > 0, |others| others != false);
         if is_open {
             return None;
         }
+
         let listed = schema.get("required").and_then(Value::as_array);
-        let (mut closed, mut required) = (Schema::new(), Vec::new());
+        let mut closed = Schema::new();
+        let mut required = Vec::new();
         for (name, property) in properties.into_iter().flatten() {
-            let is_required = listed.is_some_and(|listed| listed.iter().any(|it| it == name));
+            let is_required =
+                listed.is_some_and(|listed| listed.iter().any(|listed| listed == name));
             let is_nullable = !is_required && optional == Optional::Nullable;
-            let property = child(property)?;
-            closed.insert(
-                name.clone(),
-                if is_nullable {
-                    nullable(property)
-                } else {
-                    property
-                }
-                .into(),
-            );
-            required.extend((is_required || is_nullable).then_some(name.as_str()));
+
+            let mut property = child(property)?;
+            if is_nullable {
+                property = nullable(property);
+            }
+            closed.insert(name.clone(), property.into());
+            if is_required || is_nullable {
+                required.push(name.as_str());
+            }
         }
+
         strict.insert("properties".into(), closed.into());
         strict.insert("required".into(), required.into());
         strict.insert("additionalProperties".into(), false.into());
     }
+
     strict.contains_key("type").then_some(strict)
 }
 
@@ -116,7 +126,9 @@ fn described(schema: &Schema) -> Schema {
             .map(|(k, v)| (k.clone(), v.clone()))
             .collect()
     };
-    let (mut kept, constraints) = (pick(&KEPT), pick(&DESCRIBED));
+
+    let mut kept = pick(&KEPT_KEYWORDS);
+    let constraints = pick(&DESCRIBED_KEYWORDS);
     if !constraints.is_empty() {
         let description = kept
             .get("description")
@@ -131,24 +143,20 @@ fn described(schema: &Schema) -> Schema {
 fn nullable(mut schema: Schema) -> Schema {
     let absent = json!({ "type": "null" });
     if let Some(Value::Array(branches)) = schema.get_mut("anyOf") {
-        branches.extend((!branches.contains(&absent)).then_some(absent));
+        if !branches.contains(&absent) {
+            branches.push(absent);
+        }
         return schema;
     }
     if has_type(&schema, "null") && !schema.contains_key("enum") {
         return schema;
     }
+
     let description = schema.shift_remove_entry("description");
     description
         .into_iter()
         .chain([("anyOf".into(), json!([schema, absent]))])
         .collect()
-}
-
-fn has_type(schema: &Schema, name: &str) -> bool {
-    match schema.get("type") {
-        Some(Value::Array(names)) => names.iter().any(|it| it == name),
-        one => one.is_some_and(|it| it == name),
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Saying a [`Layout`] to bubblewrap.
+//! Turning a [`Layout`] into bubblewrap's command line.
 
 use std::ffi::OsStr;
 use std::io::{self, PipeWriter, Seek, Write};
@@ -10,41 +10,43 @@ use bytesize::ByteSize;
 use tokio::process::Command;
 
 use super::layout::{Layout, Mount};
-use super::seccomp;
+use super::{SandboxError, seccomp};
 
-/// `PATH` is not searched: it often leads into a project, where a tool could have put a `bwrap` of its own.
-const USUAL: [&str; 4] = [
+/// `PATH` is not searched: it often leads into a project, where a tool could have put a `bwrap` of
+/// its own.
+const USUAL_PATHS: [&str; 4] = [
     "/usr/bin/bwrap",
     "/bin/bwrap",
     "/usr/local/bin/bwrap",
     "/run/current-system/sw/bin/bwrap",
 ];
 
-pub(super) fn find(configured: Option<&Path>) -> Result<PathBuf, String> {
+pub(super) fn find(configured: Option<&Path>) -> Result<PathBuf, SandboxError> {
     match configured {
         Some(path) if path.is_file() => Ok(path.into()),
-        Some(path) => Err(format!(
-            "the sandbox is missing: there is no {} (`bubblewrap` under [exec])",
-            path.display()
-        )),
-        None => (USUAL.iter().map(PathBuf::from).find(|path| path.is_file())).ok_or_else(|| {
-            "the sandbox is missing: it needs Linux, with the package `bubblewrap` installed".into()
-        }),
+        Some(path) => Err(SandboxError::NotAtConfiguredPath(path.into())),
+        None => USUAL_PATHS
+            .iter()
+            .map(PathBuf::from)
+            .find(|path| path.is_file())
+            .ok_or(SandboxError::NotInstalled),
     }
 }
 
-/// The command line up to the argv to run, and the files that it must inherit. The sandbox holds `witness` open.
+/// The command line up to the argv to run, and the files that it must inherit. The sandbox holds
+/// `sandbox_alive` open.
 pub(super) fn command(
     program: &Path,
     layout: &Layout,
     workdir: &Path,
     environment: Vec<(String, String)>,
     scratch: ByteSize,
-    witness: PipeWriter,
+    sandbox_alive: PipeWriter,
 ) -> io::Result<(Command, Vec<OwnedFd>)> {
     let mut options = Options::default();
-    // There is no `--new-session`: the child has its own already, and killing that group must reach the sandbox's init.
-    // Nor is there `--die-with-parent`, whose parent is a thread, which the runtime may retire. The warden does that job.
+    // There is no `--new-session`: the child has its own already, and killing that group must reach
+    // the sandbox's init. Nor is there `--die-with-parent`, whose parent is a thread, which the
+    // runtime may retire. The reaper does that job.
     options.add(&[
         &"--unshare-all",
         &"--cap-drop",
@@ -52,11 +54,11 @@ pub(super) fn command(
         &"--chdir",
         &workdir,
     ]);
-    let (witness, filter) = (
-        options.inherit(witness.into()),
-        options.inherit(file_of(&seccomp::filter()?)?),
-    );
-    options.add(&[&"--sync-fd", &witness, &"--seccomp", &filter]);
+
+    let sandbox_alive = options.inherit(sandbox_alive.into());
+    let filter = options.inherit(temporary_file(&seccomp::filter()?)?);
+    options.add(&[&"--sync-fd", &sandbox_alive, &"--seccomp", &filter]);
+
     for (name, value) in &environment {
         if name.contains('\0') || value.contains('\0') {
             return Err(io::Error::other(format!(
@@ -65,6 +67,7 @@ pub(super) fn command(
         }
         options.add(&[&"--setenv", name, value]);
     }
+
     for (path, mount) in &layout.mounts {
         match mount {
             Mount::ReadOnly => options.add(&[&"--ro-bind", path, path]),
@@ -76,7 +79,7 @@ pub(super) fn command(
             // Devices cannot be opened through this kind of mount.
             Mount::Sealed => options.add(&[&"--ro-bind", &"/dev/null", path]),
             Mount::Text(text) => {
-                let file = options.inherit(file_of(text)?);
+                let file = options.inherit(temporary_file(text)?);
                 options.add(&[&"--ro-bind-data", &file, path]);
             }
             Mount::Link(target) => options.add(&[&"--symlink", target, path]),
@@ -84,15 +87,20 @@ pub(super) fn command(
             Mount::Devices => options.add(&[&"--dev", path]),
         }
     }
-    // Last, since mount points may have had to be made in them.
-    for (path, _) in layout.mounts.iter().filter(|(_, mount)| is_closed(mount)) {
+
+    // The remounts come last, since mount points may have had to be made in them.
+    for (path, _) in layout
+        .mounts
+        .iter()
+        .filter(|(_, mount)| needs_read_only_remount(mount))
+    {
         options.add(&[&"--remount-ro", path]);
     }
     if !layout.mounts.contains_key(Path::new("/")) {
         options.add(&[&"--remount-ro", &"/"]);
     }
 
-    let text = options.inherit(file_of(&options.text)?);
+    let text = options.inherit(temporary_file(&options.text)?);
     let mut command = Command::new(program);
     // The command can read the environment of the sandbox's init, which is this process's.
     command.env_clear().args(["--args", &text, "--"]);
@@ -100,7 +108,7 @@ pub(super) fn command(
 }
 
 /// Whether `mount` is made writable, and must not stay so.
-fn is_closed(mount: &Mount) -> bool {
+fn needs_read_only_remount(mount: &Mount) -> bool {
     match mount {
         Mount::Empty | Mount::Devices => true,
         // Root needs no capability to change the kernel's settings under `/proc/sys`.
@@ -132,7 +140,7 @@ impl Options {
     }
 }
 
-fn file_of(bytes: &[u8]) -> io::Result<OwnedFd> {
+fn temporary_file(bytes: &[u8]) -> io::Result<OwnedFd> {
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
     file.rewind()?;
@@ -143,40 +151,42 @@ fn file_of(bytes: &[u8]) -> io::Result<OwnedFd> {
 mod tests {
     use std::time::Duration;
 
-    use super::super::warden::Warden;
-    use super::super::{Request, Settings, child};
+    use super::super::reaper::Reaper;
+    use super::super::{CommandRequest, ExecConfig, child};
     use super::*;
 
     #[test]
     #[ignore = "needs bubblewrap"]
     fn a_command_outlives_the_thread_that_started_it() {
-        let (runtime, settings) = (tokio::runtime::Runtime::new().unwrap(), Settings::default());
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let config = ExecConfig::default();
         let mut running = Box::pin(async {
             let layout = Layout {
                 mounts: [("/".into(), Mount::ReadOnly)].into(),
                 ..Layout::default()
             };
-            let (program, (warden, witness)) =
-                (find(None).unwrap(), Warden::start(None, &[]).unwrap());
+            let program = find(None).unwrap();
+            let (reaper, sandbox_alive) = Reaper::start(None, &[]).unwrap();
             let (mut sleep, files) = command(
                 &program,
                 &layout,
                 Path::new("/"),
                 Vec::new(),
-                settings.scratch,
-                witness,
+                config.scratch,
+                sandbox_alive,
             )
             .unwrap();
             sleep.args(["/bin/sleep", "1"]);
             child::run(
                 sleep,
                 files,
-                &Request::parse(r#"{"command": ["sleep"]}"#).unwrap(),
-                &settings,
-                warden,
+                &CommandRequest::parse(r#"{"command": ["sleep"]}"#).unwrap(),
+                &config,
+                reaper,
             )
             .await
         });
+
         let start = async {
             tokio::time::timeout(Duration::from_millis(500), &mut running)
                 .await

@@ -14,18 +14,19 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::process::Command;
 
 use super::output::Output;
-use super::request::Request;
-use super::warden::Warden;
-use super::{Fault, Settings, blame, usage};
+use super::reaper::Reaper;
+use super::request::CommandRequest;
+use super::{CommandError, ExecConfig, diagnose, usage};
 
-/// How long output is awaited after the end. Outside the sandbox, a daemon can hold a pipe open for good.
+/// How long output is awaited after a command ends. Outside the sandbox, a daemon can hold a pipe
+/// open for good.
 const LINGER: Duration = Duration::from_millis(500);
 /// The first Ctrl-D ends an unfinished line, and the second the input.
 const END_OF_INPUT: &[u8] = b"\x04\x04";
 
 /// The JSON that `process.run` gives.
 #[derive(Serialize)]
-pub(crate) struct Finished {
+pub(crate) struct CommandResult {
     pub(super) exit_code: Option<i32>,
     pub(super) stdout: String,
     pub(super) stderr: String,
@@ -40,29 +41,31 @@ struct Streams {
     stderr: Option<Receiver>,
 }
 
-/// Runs `command`, which inherits `files` and no others. When this ends, `warden` has killed whatever was left.
+/// Runs `command`, which inherits `files` and no others. When this ends, `reaper` has killed
+/// whatever was left.
 pub(super) async fn run(
     mut command: Command,
     files: Vec<OwnedFd>,
-    request: &Request,
-    settings: &Settings,
-    warden: Warden,
-) -> Result<Finished, Fault> {
+    request: &CommandRequest,
+    config: &ExecConfig,
+    reaper: Reaper,
+) -> Result<CommandResult, CommandError> {
     let on_terminal = request.tty == Some(true);
     let streams = if on_terminal {
         terminal(&mut command)?
     } else {
         pipes(&mut command)?
     };
-    isolate(&mut command, files, warden.register()?, on_terminal)?;
+    isolate(&mut command, files, reaper.register()?, on_terminal)?;
+
     let mut child = command
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => blame::no_program(request),
+            io::ErrorKind::NotFound => diagnose::no_program(request),
             _ => error.into(),
         })?;
-    // It holds the child's ends of the streams.
+    // The command holds the child's ends of the streams.
     drop(command);
     let root = child
         .id()
@@ -73,7 +76,8 @@ pub(super) async fn run(
         stdout: out,
         stderr: err,
     } = streams;
-    let (mut stdout, mut stderr) = (Output::default(), Output::default());
+    let mut stdout = Output::default();
+    let mut stderr = Output::default();
     let status = {
         let feed = async move {
             let input = request.stdin.as_deref().unwrap_or_default().as_bytes();
@@ -84,20 +88,27 @@ pub(super) async fn run(
             drop(stdin);
             std::future::pending::<()>().await;
         };
+
         let collect = futures::future::join(stdout.collect(Some(out)), stderr.collect(err));
         let mut collect = std::pin::pin!(futures::future::maybe_done(collect));
         let exchange = futures::future::join(feed, &mut collect);
+        let timeout = request
+            .timeout_ms
+            .map_or(Duration::MAX, Duration::from_millis);
+
         let status = tokio::select! {
             status = child.wait() => Ok(Some(status?)),
-            words = usage::excess(root, settings) => Err(Fault::OverLimit(words)),
-            () = tokio::time::sleep(request.timeout_ms.map_or(Duration::MAX, Duration::from_millis)) => Ok(None),
+            limit = usage::exceeded_limit(root, config) => Err(CommandError::OverLimit(limit)),
+            () = tokio::time::sleep(timeout) => Ok(None),
             _ = exchange => Ok(None),
         };
-        warden.finish().await?;
+
+        reaper.finish().await?;
         let _ = tokio::time::timeout(LINGER, collect).await;
         status?
     };
-    Ok(Finished {
+
+    Ok(CommandResult {
         exit_code: status.and_then(|status| status.code()),
         truncated: stdout.is_truncated() || stderr.is_truncated(),
         stdout: stdout.into_text(),
@@ -107,34 +118,41 @@ pub(super) async fn run(
 }
 
 fn pipes(command: &mut Command) -> io::Result<Streams> {
-    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1);
+    let (child_stdin, stdin) = io::pipe()?;
+    let (stdout, child_stdout) = io::pipe()?;
+    let (stderr, child_stderr) = io::pipe()?;
+    command
+        .stdin(child_stdin)
+        .stdout(child_stdout)
+        .stderr(child_stderr);
+
     Ok(Streams {
-        stdin: Sender::from_owned_fd(stdin.1.into())?,
-        stdout: Receiver::from_owned_fd(stdout.0.into())?,
-        stderr: Some(Receiver::from_owned_fd(stderr.0.into())?),
+        stdin: Sender::from_owned_fd(stdin.into())?,
+        stdout: Receiver::from_owned_fd(stdout.into())?,
+        stderr: Some(Receiver::from_owned_fd(stderr.into())?),
     })
 }
 
 fn terminal(command: &mut Command) -> io::Result<Streams> {
-    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-    fcntl_setfd(&ours, FdFlags::CLOEXEC)?;
-    pty::grantpt(&ours)?;
-    pty::unlockpt(&ours)?;
-    let name = pty::ptsname(&ours, Vec::new())?;
-    let theirs = rustix::fs::open(
+    let host_end = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    fcntl_setfd(&host_end, FdFlags::CLOEXEC)?;
+    pty::grantpt(&host_end)?;
+    pty::unlockpt(&host_end)?;
+
+    let name = pty::ptsname(&host_end, Vec::new())?;
+    let child_end = rustix::fs::open(
         name,
         OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
         Mode::empty(),
     )?;
 
     // The output is for a program to read: no echo of the input, and no carriage returns added.
-    let mut modes = termios::tcgetattr(&theirs)?;
+    let mut modes = termios::tcgetattr(&child_end)?;
     modes.local_modes.remove(LocalModes::ECHO);
     modes.output_modes.remove(OutputModes::ONLCR);
-    termios::tcsetattr(&theirs, OptionalActions::Now, &modes)?;
+    termios::tcsetattr(&child_end, OptionalActions::Now, &modes)?;
     termios::tcsetwinsize(
-        &theirs,
+        &child_end,
         Winsize {
             ws_row: 40,
             ws_col: 120,
@@ -144,20 +162,22 @@ fn terminal(command: &mut Command) -> io::Result<Streams> {
     )?;
 
     command
-        .stdin(theirs.try_clone()?)
-        .stdout(theirs.try_clone()?)
-        .stderr(theirs);
-    rustix::io::ioctl_fionbio(&ours, true)?;
+        .stdin(child_end.try_clone()?)
+        .stdout(child_end.try_clone()?)
+        .stderr(child_end);
+    rustix::io::ioctl_fionbio(&host_end, true)?;
     Ok(Streams {
-        stdin: Sender::from_owned_fd_unchecked(ours.try_clone()?)?,
-        stdout: Receiver::from_owned_fd_unchecked(ours)?,
+        stdin: Sender::from_owned_fd_unchecked(host_end.try_clone()?)?,
+        stdout: Receiver::from_owned_fd_unchecked(host_end)?,
         stderr: None,
     })
 }
 
-/// Cuts the child off from the host's terminal, and from any descriptors that the host itself inherited.
+/// Cuts the child off from the host's terminal, and from any descriptors that the host itself
+/// inherited.
 ///
-/// It tells the warden of itself through `register`, so that it never runs unwatched, whenever the host dies.
+/// The child sends the reaper its process group through `register` before it runs, so it is killed
+/// whenever the host dies.
 fn isolate(
     command: &mut Command,
     files: Vec<OwnedFd>,
@@ -168,8 +188,10 @@ fn isolate(
         .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let open: Vec<RawFd> = open.filter(|&number| number > 2).collect();
+
     let prepare = move || {
         writeln!(&register, "{}", rustix::process::setsid()?.as_raw_nonzero())?;
+
         // If the machine runs out of memory, the kernel is to kill the command first.
         let score = rustix::fs::open(
             c"/proc/self/oom_score_adj",
@@ -177,20 +199,24 @@ fn isolate(
             Mode::empty(),
         );
         let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
+
         if on_terminal {
             // SAFETY: the child's standard input is open by now, and is its terminal.
             rustix::process::ioctl_tiocsctty(unsafe { BorrowedFd::borrow_raw(0) })?;
         }
+
         for &number in &open {
-            // SAFETY: the forked child has one thread, so nothing closes the descriptor during the call.
-            // One that was closed before the fork only makes the call fail.
+            // SAFETY: the forked child has one thread, so nothing closes the descriptor during the
+            // call. One that was closed before the fork only makes the call fail.
             let _ = fcntl_setfd(unsafe { BorrowedFd::borrow_raw(number) }, FdFlags::CLOEXEC);
         }
         files
             .iter()
             .try_for_each(|file| Ok(fcntl_setfd(file, FdFlags::empty())?))
     };
-    // SAFETY: `prepare` only makes system calls. It neither allocates nor locks, so it is safe after a fork.
+
+    // SAFETY: `prepare` only makes system calls. It neither allocates nor locks, so it is safe
+    // after a fork.
     unsafe { command.pre_exec(prepare) };
     Ok(())
 }

@@ -1,21 +1,23 @@
 //! Native commands, in an OS sandbox.
 //!
-//! `layout` works out what a command may see, `bubblewrap` says that to the sandbox, `child` runs
-//! the result, and a `warden` clears up after it, even if the host is no longer there to. `usage` keeps it to its
-//! limits, and a `sweep` sets aside what it was not to create.
+//! `layout` works out what a command may see, `bubblewrap` turns that into the sandbox's arguments,
+//! and `child` runs the result. `usage` holds the command to its limits. Afterwards a `reaper`
+//! kills what is left, even if the host has died, and a `sweep` renames the files that the command
+//! was not allowed to create.
 
-mod blame;
 mod bubblewrap;
 mod child;
+mod config;
+mod diagnose;
+mod error;
 mod git;
 mod layout;
 mod output;
+mod reaper;
 mod request;
 mod seccomp;
-mod settings;
 mod sweep;
 mod usage;
-mod warden;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,73 +27,57 @@ use tokio_util::sync::CancellationToken;
 use toolpen_files::Survey;
 use toolpen_policy::Places;
 
-use self::child::Finished;
+use self::child::CommandResult;
+pub(crate) use self::config::ExecConfig;
+pub(crate) use self::error::{CommandError, SandboxError};
 use self::layout::Layout;
+use self::reaper::{Reaper, WriteLock};
 pub use self::request::{CommandApproval, SandboxException};
-pub(crate) use self::request::{Request, without_denied_writes};
-pub(crate) use self::settings::Settings;
+pub(crate) use self::request::{CommandRequest, without_denied_writes};
 use self::sweep::Sweep;
-use self::warden::{Turn, Warden};
 
-/// Why a command gave no result.
-pub(crate) enum Fault {
-    /// In words for the model.
-    Failed(String),
-    /// It was killed for passing this limit.
-    OverLimit(String),
-    /// It might work outside the sandbox.
-    Confined {
-        /// One line, for a person.
-        why: String,
-        /// What it printed, if it ran.
-        output: Option<String>,
-    },
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        Self::Failed(format!("the command could not be run: {error}"))
-    }
-}
-
-/// What one call runs its commands with.
+/// Runs the commands of one call.
 pub(crate) struct Runner {
-    pub settings: Settings,
+    pub config: ExecConfig,
     pub places: Places,
-    /// What a person has allowed this call. Each is good for one run.
-    pub leaves: Vec<CommandApproval>,
+    /// What a person has approved for this call. Each approval is good for one run.
+    pub approvals: Vec<CommandApproval>,
 }
 
 impl Runner {
-    /// Uses up a leave to run `request` with this liberty, and says whether there was one.
-    pub fn take_leave(&mut self, request: &Request, liberty: SandboxException) -> bool {
-        let found = self
-            .leaves
-            .iter()
-            .position(|leave| leave.liberty == liberty && leave.is_for(request));
-        found.map(|index| self.leaves.swap_remove(index)).is_some()
+    /// Uses up an approval to run `request` with `exception`, and says whether there was one.
+    pub fn take_approval(&mut self, request: &CommandRequest, exception: SandboxException) -> bool {
+        let matches = |approval: &CommandApproval| {
+            approval.liberty == exception && request.is_covered_by(approval)
+        };
+        let Some(index) = self.approvals.iter().position(matches) else {
+            return false;
+        };
+
+        self.approvals.swap_remove(index);
+        true
     }
 
     /// The program that makes the sandbox.
-    pub fn sandbox(&self) -> Result<PathBuf, Fault> {
-        self.settings
-            .sandbox()
-            .map_err(|why| Fault::Confined { why, output: None })
+    pub fn sandbox(&self) -> Result<PathBuf, CommandError> {
+        Ok(self.config.sandbox()?)
     }
 
-    /// Runs `request` where it sees only what `survey` allows. Dropping the future kills it and all that it started.
+    /// Runs `request` where it sees only what `survey` allows. Dropping the future kills the
+    /// command and all that it started.
     ///
-    /// However it ends, `notes` gets the words on any files that were set aside.
+    /// However the command ends, `notes` gets a message about any files that were set aside.
     pub async fn confined(
         &self,
-        request: &Request,
+        request: &CommandRequest,
         survey: Survey,
         env: &[(String, String)],
         notes: &mut Vec<String>,
-    ) -> Result<Finished, Fault> {
-        let (sandbox, workdir) = (self.sandbox()?, self.workdir(request)?);
-        let turn = if request.writes() {
-            Some(Turn::take(self.top()).await?)
+    ) -> Result<CommandResult, CommandError> {
+        let sandbox = self.sandbox()?;
+        let workdir = self.workdir(request)?;
+        let lock = if request.writes() {
+            Some(WriteLock::acquire(self.root()).await?)
         } else {
             None
         };
@@ -107,51 +93,54 @@ impl Runner {
             return Err(no_workdir(request));
         }
 
-        let (warden, witness) = Warden::start(turn.as_ref(), &layout.placeholders)?;
+        let (reaper, sandbox_alive) = Reaper::start(lock.as_ref(), &layout.placeholders)?;
         let (mut command, files) = bubblewrap::command(
             &sandbox,
             &layout,
             &workdir,
             self.environment(env),
-            self.settings.scratch,
-            witness,
+            self.config.scratch,
+            sandbox_alive,
         )?;
         command.args(&request.command);
-        let sandbox_end = warden.sandbox_end()?;
-        let _sweep = turn.map(|_turn| Sweep {
+
+        let sandbox_end = reaper.sandbox_end()?;
+        let _sweep = lock.map(|_lock| Sweep {
             survey: &survey,
             layout: &layout,
             sandbox_end,
             notes,
-            _turn,
+            _lock,
         });
-        let finished = child::run(command, files, request, &self.settings, warden).await?;
-        blame::judge(request, &finished, &workdir).map(|()| finished)
+        let finished = child::run(command, files, request, &self.config, reaper).await?;
+        diagnose::check(request, &finished, &workdir)?;
+        Ok(finished)
     }
 
-    /// Runs `request` with all of the user's powers, but still with a clean environment.
+    /// Runs `request` with all of the user's rights, but still with a clean environment.
     pub async fn unconfined(
         &self,
-        request: &Request,
+        request: &CommandRequest,
         env: &[(String, String)],
-    ) -> Result<Finished, Fault> {
+    ) -> Result<CommandResult, CommandError> {
         let mut command = Command::new(request.program());
         command
             .args(&request.command[1..])
             .current_dir(self.workdir(request)?)
             .env_clear()
             .envs(self.environment(env));
-        let (warden, _) = Warden::start(None, &[])?;
-        child::run(command, Vec::new(), request, &self.settings, warden).await
+
+        let (reaper, _) = Reaper::start(None, &[])?;
+        child::run(command, Vec::new(), request, &self.config, reaper).await
     }
 
-    fn top(&self) -> &Path {
+    fn root(&self) -> &Path {
         self.places.workspace.as_deref().unwrap_or(Path::new("/"))
     }
 
-    fn workdir(&self, request: &Request) -> Result<PathBuf, Fault> {
+    fn workdir(&self, request: &CommandRequest) -> Result<PathBuf, CommandError> {
         let named = self
-            .top()
+            .root()
             .join(request.workdir.as_deref().unwrap_or_default());
         named
             .canonicalize()
@@ -177,14 +166,16 @@ impl Runner {
         let usual = usual
             .into_iter()
             .map(|(name, value)| (name.into(), value.into()));
+
         usual
-            .chain(self.settings.env.clone())
+            .chain(self.config.env.clone())
             .chain(granted.iter().cloned())
             .collect()
     }
 }
 
-/// The host's `PATH`, less the relative entries, by which a file in the workspace could pass for a granted program.
+/// The host's `PATH`, less the relative entries, by which a file in the workspace could pass for a
+/// granted program.
 fn search_path() -> Vec<String> {
     let path = std::env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
     path.split(':')
@@ -193,9 +184,7 @@ fn search_path() -> Vec<String> {
         .collect()
 }
 
-fn no_workdir(request: &Request) -> Fault {
+fn no_workdir(request: &CommandRequest) -> CommandError {
     let workdir = request.workdir.as_deref().unwrap_or(".");
-    Fault::Failed(format!(
-        "`workdir` {workdir:?} is not a directory that the command may see"
-    ))
+    CommandError::NoWorkdir(workdir.to_owned())
 }

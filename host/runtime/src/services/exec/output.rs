@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-/// How much is kept of each end of each stream.
-const KEPT: usize = 256 << 10;
+/// How many bytes are kept of each end of each stream.
+const KEPT_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub(super) struct Output {
@@ -19,11 +19,15 @@ impl Output {
     pub async fn collect(&mut self, stream: Option<impl AsyncRead + Unpin>) {
         let Some(mut stream) = stream else { return };
         let mut buffer = vec![0; 64 << 10];
+
         while let Ok(length @ 1..) = stream.read(&mut buffer).await {
-            let (start, end) = buffer[..length].split_at(length.min(KEPT - self.start.len()));
+            let (start, end) = buffer[..length].split_at(length.min(KEPT_BYTES - self.start.len()));
             self.start.extend(start);
             self.end.extend(end);
-            self.left_out += self.end.drain(..self.end.len().saturating_sub(KEPT)).len() as u64;
+
+            let excess = self.end.len().saturating_sub(KEPT_BYTES);
+            self.end.drain(..excess);
+            self.left_out += excess as u64;
         }
     }
 
@@ -36,6 +40,7 @@ impl Output {
             self.start
                 .extend(format!("\n[{} bytes left out]\n", self.left_out).bytes());
         }
+
         self.start.extend(self.end);
         String::from_utf8_lossy(&self.start).into_owned()
     }

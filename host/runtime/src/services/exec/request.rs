@@ -1,4 +1,4 @@
-//! What a guest asks to run, and what a person can allow it.
+//! The command that a guest asks to run, and the approvals that a person can give it.
 
 use std::fmt;
 
@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolpen_policy::{Capability, Want};
 
+use super::error::InvalidCommand;
 use crate::types::text::{shortened, visible};
 
-/// A person must be able to read the whole of it.
-const COMMAND_BYTES: usize = 128 << 10;
+/// The longest argv. A person must be able to read all that they approve.
+pub(super) const MAX_COMMAND_BYTES: usize = 128 << 10;
 
 /// The JSON that `process.run` takes. Its command is never empty.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Request {
+pub(crate) struct CommandRequest {
     pub(super) command: Vec<String>,
     pub(super) workdir: Option<String>,
     pub(super) stdin: Option<String>,
@@ -50,33 +51,28 @@ pub struct CommandApproval {
     pub why: Option<String>,
 }
 
-impl Request {
-    pub fn parse(json: &str) -> Result<Self, String> {
-        let request: Self = serde_json::from_str(json)
-            .map_err(|error| format!("the request is not valid: {error}"))?;
+impl CommandRequest {
+    pub fn parse(json: &str) -> Result<Self, InvalidCommand> {
+        let request: Self = serde_json::from_str(json)?;
+
         if request.program().is_empty() {
-            Err("`command` must start with the program to run".into())
-        } else if request.command.iter().any(|word| word.contains('\0')) {
-            Err("`command` holds a NUL character; remove it".into())
-        } else if request
-            .command
-            .iter()
-            .map(|word| word.len() + 1)
-            .sum::<usize>()
-            > COMMAND_BYTES
-        {
-            Err(format!(
-                "`command` is over {COMMAND_BYTES} bytes long; pass long text as `stdin`"
-            ))
-        } else {
-            Ok(request)
+            return Err(InvalidCommand::Empty);
         }
+        if request.command.iter().any(|word| word.contains('\0')) {
+            return Err(InvalidCommand::Nul);
+        }
+        let bytes: usize = request.command.iter().map(|word| word.len() + 1).sum();
+        if bytes > MAX_COMMAND_BYTES {
+            return Err(InvalidCommand::TooLong);
+        }
+
+        Ok(request)
     }
 
-    /// The leave that a tool will need if it hands `arguments` on as its request.
-    pub fn foreseen_leave(arguments: &Value) -> Option<CommandApproval> {
+    /// The approval that a tool will need if it hands `arguments` on as its request.
+    pub fn foreseen_approval(arguments: &Value) -> Option<CommandApproval> {
         let request = Self::deserialize(arguments).ok().filter(Self::writes)?;
-        Some(request.leave(SandboxException::Write, None))
+        Some(request.approval(SandboxException::Write, None))
     }
 
     pub fn capability(&self) -> Capability {
@@ -87,9 +83,10 @@ impl Request {
         self.write == Some(true)
     }
 
-    pub fn leave(&self, liberty: SandboxException, why: Option<String>) -> CommandApproval {
+    /// The approval that would let this request run with `exception`.
+    pub fn approval(&self, exception: SandboxException, why: Option<String>) -> CommandApproval {
         CommandApproval {
-            liberty,
+            liberty: exception,
             command: self.command.clone(),
             workdir: self.workdir.clone(),
             stdin: self.stdin.clone(),
@@ -97,12 +94,20 @@ impl Request {
         }
     }
 
+    /// Whether `approval` is for exactly this command, directory and input.
+    pub(super) fn is_covered_by(&self, approval: &CommandApproval) -> bool {
+        self.command == approval.command
+            && self.workdir == approval.workdir
+            && self.stdin == approval.stdin
+    }
+
     pub(super) fn program(&self) -> &str {
         self.command.first().map_or("", String::as_str)
     }
 }
 
-/// A tool that is to run a command which does not write can do without writing, so a rule against that leaves it reading.
+/// Narrows each denied `write:` want to `read:` when the tool is to run a command that does not
+/// write. A rule against writing then leaves such a command able to run.
 pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], arguments: &Value) {
     let runs_command = wants
         .iter()
@@ -110,6 +115,7 @@ pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], a
     if !runs_command || arguments["write"] == true {
         return;
     }
+
     for want in wants {
         if let Want::Fixed(wanted @ Capability::Write(path)) = &*want
             && denies.iter().any(|rule| rule.forbids(wanted))
@@ -119,14 +125,7 @@ pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], a
     }
 }
 
-impl CommandApproval {
-    pub(super) fn is_for(&self, request: &Request) -> bool {
-        (&self.command, &self.workdir, &self.stdin)
-            == (&request.command, &request.workdir, &request.stdin)
-    }
-}
-
-impl fmt::Display for Request {
+impl fmt::Display for CommandRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&shortened(&spelled(&self.command), 2000))
     }

@@ -14,7 +14,8 @@ pub(super) fn filter() -> io::Result<Vec<u8>> {
     const X32: i64 = 1 << 30;
 
     let compile = || {
-        // Others, such as the one that leads to a hypervisor, take no notice of a network namespace.
+        // Other families, such as the one that leads to a hypervisor, take no notice of a network
+        // namespace.
         let families = [
             libc::AF_UNIX,
             libc::AF_INET,
@@ -26,6 +27,7 @@ pub(super) fn filter() -> io::Result<Vec<u8>> {
         };
         let other_family =
             SeccompRule::new(families.into_iter().map(is_not).collect::<Result<_, _>>()?)?;
+
         // The kernel's keyrings are inherited, and io_uring makes sockets where no filter sees it.
         let always = [
             libc::SYS_keyctl,
@@ -40,6 +42,7 @@ pub(super) fn filter() -> io::Result<Vec<u8>> {
         let rules = rules
             .flat_map(|(call, rules)| [(call | X32, rules.clone()), (call, rules)])
             .collect();
+
         let refusal = Errno(libc::EPERM as u32);
         BpfProgram::try_from(SeccompFilter::new(
             rules,
@@ -48,6 +51,7 @@ pub(super) fn filter() -> io::Result<Vec<u8>> {
             std::env::consts::ARCH.try_into()?,
         )?)
     };
+
     let mut bytes = Vec::new();
     for step in compile().map_err(io::Error::other)? {
         bytes.extend(

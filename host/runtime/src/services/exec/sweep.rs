@@ -1,5 +1,5 @@
-//! Setting aside the unwritable names that a command created. Only what exists can be mounted over, so the sandbox
-//! cannot refuse them all.
+//! Setting aside the unwritable names that a command created. Only what exists can be mounted over,
+//! so the sandbox cannot refuse them all.
 
 use std::fs::{self, Permissions};
 use std::io::{self, PipeReader};
@@ -10,58 +10,61 @@ use rayon::prelude::*;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use toolpen_files::Survey;
 
-use super::layout::{Layout, Mount, SHARE};
-use super::warden::Turn;
+use super::layout::{DIRECTORIES_PER_THREAD, Layout, Mount};
+use super::reaper::WriteLock;
 use crate::blocking::blocking;
 use crate::types::text::new_id;
 
 /// How long a sandbox that has been killed may take to end.
-const PATIENCE: Timespec = Timespec {
+const SANDBOX_END_TIMEOUT: Timespec = Timespec {
     tv_sec: 5,
     tv_nsec: 0,
 };
 /// How many paths a note names.
-const NAMED: usize = 10;
+const MAX_NAMED_PATHS: usize = 10;
 /// How many characters of a name are kept, so that the new one is not too long.
-const STEM: usize = 50;
+const MAX_STEM_CHARS: usize = 50;
 const OWNER_ALL: u32 = 0o700;
 
-/// Acts when it is dropped, so that a command gains nothing by running out of time.
+/// Renames the forbidden files when it is dropped, so that a command gains nothing by running out
+/// of time.
 pub(super) struct Sweep<'a> {
     pub survey: &'a Survey,
     pub layout: &'a Layout,
-    /// Reaches its end when the sandbox has.
+    /// A pipe that ends when the sandbox has.
     pub sandbox_end: PipeReader,
-    /// Gets the words on what was set aside.
+    /// The call's notes, which get a message about what was set aside.
     pub notes: &'a mut Vec<String>,
-    pub _turn: Turn,
+    pub _lock: WriteLock,
 }
 
 #[derive(Default)]
-struct Found {
+struct Swept {
     directories: Vec<PathBuf>,
     /// What became of each unwritable path.
-    fates: Vec<String>,
+    reports: Vec<String>,
 }
 
 impl Drop for Sweep<'_> {
     fn drop(&mut self) {
-        let fates = blocking(|| {
+        let reports = blocking(|| {
             let mut end = [PollFd::new(&self.sandbox_end, PollFlags::IN)];
-            let _ = rustix::io::retry_on_intr(|| poll(&mut end, Some(&PATIENCE)));
+            let _ = rustix::io::retry_on_intr(|| poll(&mut end, Some(&SANDBOX_END_TIMEOUT)));
             self.walk()
         });
-        if !fates.is_empty() {
-            let more = if fates.len() > NAMED {
-                format!("; and {} more", fates.len() - NAMED)
-            } else {
-                String::new()
-            };
-            let named = fates[..fates.len().min(NAMED)].join("; ");
-            self.notes.push(format!(
-                "Config that runs commands appeared while the command ran, and no tool may create any, so {named}{more}"
-            ));
+        if reports.is_empty() {
+            return;
         }
+
+        let named = reports[..reports.len().min(MAX_NAMED_PATHS)].join("; ");
+        let more = match reports.len().saturating_sub(MAX_NAMED_PATHS) {
+            0 => String::new(),
+            count => format!("; and {count} more"),
+        };
+        self.notes.push(format!(
+            "Config that runs commands appeared while the command ran, \
+             and no tool may create any, so {named}{more}"
+        ));
     }
 }
 
@@ -73,75 +76,83 @@ impl Sweep<'_> {
             .iter()
             .filter(|(_, mount)| **mount == Mount::Writable);
         let mut level: Vec<_> = writable.map(|(path, _)| path.clone()).collect();
-        let mut fates = Vec::new();
+        let mut reports = Vec::new();
+
         while !level.is_empty() {
-            let found: Vec<_> = level
+            let results: Vec<_> = level
                 .par_iter()
-                .with_min_len(SHARE)
-                .map(|directory| self.clear(directory))
+                .with_min_len(DIRECTORIES_PER_THREAD)
+                .map(|directory| self.sweep_directory(directory))
                 .collect();
+
             level.clear();
-            for found in found {
-                level.extend(found.directories);
-                fates.extend(found.fates);
+            for swept in results {
+                level.extend(swept.directories);
+                reports.extend(swept.reports);
             }
         }
-        fates
+        reports
     }
 
-    fn clear(&self, directory: &Path) -> Found {
-        let mut found = Found::default();
+    fn sweep_directory(&self, directory: &Path) -> Swept {
+        let mut swept = Swept::default();
         let entries: Vec<_> = as_owner(directory, &|| fs::read_dir(directory))
             .into_iter()
             .flatten()
             .flatten()
             .collect();
+
         for entry in entries {
             let mut path = entry.path();
-            // Whatever was unwritable beforehand has a mount. One that is writable is walked in its own turn.
+            // Whatever was unwritable beforehand has a mount. A writable mount is walked
+            // separately.
             if self.layout.mounts.contains_key(&path) {
                 continue;
             }
+
             if self.survey.is_listed(&path) && self.survey.is_unwritable(&path) {
                 let stem: String = entry
                     .file_name()
                     .to_string_lossy()
                     .chars()
-                    .take(STEM)
+                    .take(MAX_STEM_CHARS)
                     .collect();
                 let name = format!("{stem}.refused-{}", new_id());
                 let aside = directory.join(&name);
+
                 match as_owner(directory, &|| fs::rename(&path, &aside)) {
                     Ok(()) => {
-                        found
-                            .fates
+                        swept
+                            .reports
                             .push(format!("{} was renamed to {name}", path.display()));
                         path = aside;
                     }
-                    Err(error) => found
-                        .fates
+                    Err(error) => swept
+                        .reports
                         .push(format!("the user must remove {} ({error})", path.display())),
                 }
             }
+
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                found.directories.push(path);
+                swept.directories.push(path);
             }
         }
-        found
+        swept
     }
 }
 
-/// Does `work`, first giving the owner back their rights to `directory` if the command has taken them away.
+/// Does `work`, first giving the owner back their rights to `directory` if the command has taken
+/// them away.
 fn as_owner<T>(directory: &Path, work: &dyn Fn() -> io::Result<T>) -> io::Result<T> {
     match work() {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
             // The directory above may be the one that cannot be entered.
-            let found = directory.parent().map_or(Err(error), |above| {
+            let metadata = directory.parent().map_or(Err(error), |above| {
                 as_owner(above, &|| fs::metadata(directory))
             })?;
             fs::set_permissions(
                 directory,
-                Permissions::from_mode(found.permissions().mode() | OWNER_ALL),
+                Permissions::from_mode(metadata.permissions().mode() | OWNER_ALL),
             )?;
             work()
         }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -10,14 +11,14 @@ use super::{Generation, Model, Prompt};
 use crate::services::http_client;
 use crate::types::text::{causes, shortened};
 
-/// Far more than any answer within a budget takes.
-const RESPONSE: usize = 16 << 20;
+/// This is far more than any answer within a budget takes.
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
 
 /// The config's `[model]` table.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ModelConfig {
-    url: BaseUrl,
+    url: CompletionsUrl,
     name: String,
     #[serde(default = "default_budget")]
     pub max_tokens: u64,
@@ -25,15 +26,16 @@ pub(crate) struct ModelConfig {
     pub key_env: Option<String>,
 }
 
+/// The URL of the endpoint, made from the base URL that the config gives.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-struct BaseUrl(Url);
+struct CompletionsUrl(Url);
 
 fn default_budget() -> u64 {
     8000
 }
 
-impl TryFrom<String> for BaseUrl {
+impl TryFrom<String> for CompletionsUrl {
     type Error = url::ParseError;
 
     fn try_from(base: String) -> Result<Self, url::ParseError> {
@@ -43,6 +45,27 @@ impl TryFrom<String> for BaseUrl {
             url.path().trim_end_matches('/')
         ));
         Ok(Self(url))
+    }
+}
+
+/// Why the endpoint gave no text. No message holds the key or the URL.
+#[derive(Debug, thiserror::Error)]
+enum EndpointError {
+    #[error("the model's key would be sent in clear text. The user must give [model] an https URL")]
+    KeyInClearText,
+    #[error("the model's key is not set. The user must set {variable}")]
+    KeyNotSet { variable: String },
+    #[error("{0}")]
+    NoClient(String),
+    #[error("the model cannot be reached: {}", causes(.0))]
+    Unreachable(reqwest::Error),
+    #[error("the model gave no text ({status}): {message}")]
+    NoText { status: StatusCode, message: String },
+}
+
+impl From<reqwest::Error> for EndpointError {
+    fn from(error: reqwest::Error) -> Self {
+        Self::Unreachable(error.without_url())
     }
 }
 
@@ -67,55 +90,24 @@ impl Endpoint {
             .is_some_and(|host| toolpen_policy::is_loopback(&host))
     }
 
-    fn key(&self) -> Result<Option<String>, String> {
+    fn key(&self) -> Result<Option<String>, EndpointError> {
         let Some(variable) = &self.config.key_env else {
             return Ok(None);
         };
         if self.config.url.0.scheme() != "https" && !self.is_local() {
-            return Err("the model's key would be sent in clear text. The user must give [model] an https URL".into());
+            return Err(EndpointError::KeyInClearText);
         }
+
         match std::env::var(variable).as_deref().map(str::trim) {
-            Ok("") | Err(_) => Err(format!(
-                "the model's key is not set. The user must set {variable}"
-            )),
+            Ok("") | Err(_) => Err(EndpointError::KeyNotSet {
+                variable: variable.clone(),
+            }),
             Ok(key) => Ok(Some(key.into())),
         }
     }
 
-    fn body(
-        &self,
-        Prompt {
-            prompt,
-            system,
-            max_tokens,
-            temperature,
-        }: Prompt,
-    ) -> Value {
-        let messages = system
-            .map(|text| ("system", text))
-            .into_iter()
-            .chain([("user", prompt)]);
-        let messages: Vec<_> = messages
-            .map(|(role, content)| json!({ "role": role, "content": content }))
-            .collect();
-        // OpenAI's newer models refuse the name that every other server knows.
-        let limit = if self.config.url.0.host_str() == Some("api.openai.com") {
-            "max_completion_tokens"
-        } else {
-            "max_tokens"
-        };
-        let mut body =
-            json!({ "model": self.config.name, "messages": messages, limit: max_tokens });
-        if let Some(temperature) = temperature {
-            body["temperature"] = temperature.into();
-        }
-        body
-    }
-}
-
-impl Model for Endpoint {
-    async fn generate(&self, prompt: Prompt) -> Result<Generation, String> {
-        let client = self.client.get_or_init(|| {
+    fn client(&self) -> Result<&reqwest::Client, EndpointError> {
+        let built = self.client.get_or_init(|| {
             http_client::build(|builder| {
                 if self.is_local() {
                     builder.no_proxy()
@@ -124,60 +116,95 @@ impl Model for Endpoint {
                 }
             })
         });
+        built
+            .as_ref()
+            .map_err(|why| EndpointError::NoClient(why.clone()))
+    }
+
+    fn body(&self, prompt: Prompt) -> Value {
+        let mut messages = Vec::new();
+        if let Some(system) = prompt.system {
+            messages.push(json!({ "role": "system", "content": system }));
+        }
+        messages.push(json!({ "role": "user", "content": prompt.prompt }));
+
+        // OpenAI's newer models refuse the name that every other server knows.
+        let limit = if self.config.url.0.host_str() == Some("api.openai.com") {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
+
+        let mut body =
+            json!({ "model": self.config.name, "messages": messages, limit: prompt.max_tokens });
+        if let Some(temperature) = prompt.temperature {
+            body["temperature"] = temperature.into();
+        }
+        body
+    }
+
+    async fn complete(&self, prompt: Prompt) -> Result<Generation, EndpointError> {
         let key = self.key()?;
-        let mut request = client
-            .as_ref()?
+        let mut request = self
+            .client()?
             .post(self.config.url.0.clone())
             .json(&self.body(prompt));
         if let Some(key) = &key {
             request = request.bearer_auth(key);
         }
 
-        let unreachable = |error: reqwest::Error| {
-            format!(
-                "the model cannot be reached: {}",
-                causes(&error.without_url())
-            )
-        };
-        let mut response = request.send().await.map_err(unreachable)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response
-            .chunk()
-            .await
-            .map_err(unreachable)?
-            .filter(|_| bytes.len() < RESPONSE)
+        let mut response = request.send().await?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await?
+            && body.len() < MAX_RESPONSE_BYTES
         {
-            bytes.extend_from_slice(&chunk);
+            body.extend_from_slice(&chunk);
         }
-        let answer: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let choice = &answer["choices"][0];
-        let truncated = choice["finish_reason"] == "length";
-        // A model that reasons can spend all of its tokens before it says anything. They still count.
-        match choice["message"]["content"]
-            .as_str()
-            .or(truncated.then_some(""))
-        {
-            Some(text) if response.status().is_success() => Ok(Generation {
-                text: text.to_owned(),
-                tokens: answer["usage"]["total_tokens"].as_u64().unwrap_or(0),
-                truncated,
-            }),
-            _ => {
-                let words = answer["error"]["message"]
-                    .as_str()
-                    .map_or_else(|| String::from_utf8_lossy(&bytes), Into::into);
-                // Servers quote the key that they refuse.
-                let words = key
-                    .iter()
-                    .fold(words.into_owned(), |words, key| words.replace(key, "[key]"));
-                Err(format!(
-                    "the model gave no text ({}): {}",
-                    response.status(),
-                    shortened(&words, 500)
-                ))
-            }
-        }
+
+        parse_response(response.status(), &body, key.as_deref())
     }
+}
+
+impl Model for Endpoint {
+    async fn generate(&self, prompt: Prompt) -> Result<Generation, String> {
+        self.complete(prompt)
+            .await
+            .map_err(|error| error.to_string())
+    }
+}
+
+fn parse_response(
+    status: StatusCode,
+    body: &[u8],
+    key: Option<&str>,
+) -> Result<Generation, EndpointError> {
+    let answer: Value = serde_json::from_slice(body).unwrap_or_default();
+    let choice = &answer["choices"][0];
+    let text = choice["message"]["content"].as_str();
+    let truncated = choice["finish_reason"] == "length";
+
+    // A model that reasons can spend all of its tokens before it says anything. Those tokens still
+    // count.
+    if status.is_success() && (text.is_some() || truncated) {
+        return Ok(Generation {
+            text: text.unwrap_or_default().to_owned(),
+            tokens: answer["usage"]["total_tokens"].as_u64().unwrap_or(0),
+            truncated,
+        });
+    }
+
+    let mut message = match answer["error"]["message"].as_str() {
+        Some(message) => message.to_owned(),
+        None => String::from_utf8_lossy(body).into_owned(),
+    };
+    // Servers quote the key that they refuse.
+    if let Some(key) = key {
+        message = message.replace(key, "[key]");
+    }
+    Err(EndpointError::NoText {
+        status,
+        message: shortened(&message, 500).into_owned(),
+    })
 }
 
 #[cfg(test)]
@@ -208,6 +235,7 @@ mod tests {
             endpoint("http://example.org/v1")
                 .key()
                 .unwrap_err()
+                .to_string()
                 .contains("clear text")
         );
         assert!(

@@ -1,4 +1,5 @@
-//! The language model that plugins can be granted, and the budget of tokens that each call has of it.
+//! The language model that plugins can be granted, and the budget of tokens that each call has of
+//! it.
 
 mod endpoint;
 
@@ -9,12 +10,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::endpoint::{Endpoint, ModelConfig};
 
-/// For estimates, where a model does not say what it used.
+/// The rate for estimates, which are used where a model does not say what it spent.
 const BYTES_PER_TOKEN: usize = 4;
 
 /// Generates text for plugins that hold the `model` capability.
 pub trait Model: Send + Sync + 'static {
-    /// Answers `prompt`, or says why it cannot in words for the plugin. The future is dropped when the call is cancelled.
+    /// Answers `prompt`, or says why it cannot in a message for the plugin. The future is dropped
+    /// when the call is cancelled.
     fn generate(&self, prompt: Prompt) -> impl Future<Output = Result<Generation, String>> + Send;
 }
 
@@ -29,7 +31,7 @@ pub struct Prompt {
     pub system: Option<String>,
     /// The most tokens to generate. The host always sets it, within the call's budget.
     pub max_tokens: Option<u64>,
-    /// As model APIs mean it.
+    /// The sampling temperature, as model APIs define it.
     pub temperature: Option<f64>,
 }
 
@@ -40,13 +42,13 @@ pub struct Generation {
     pub text: String,
     /// The tokens of the prompt and the text together. The host estimates them when this is 0.
     pub tokens: u64,
-    /// Whether it stopped at `max_tokens`.
+    /// Whether the model stopped at `max_tokens`.
     pub truncated: bool,
 }
 
 type Generate = dyn Fn(Prompt) -> BoxFuture<'static, Result<Generation, String>> + Send + Sync;
 
-/// A model, and the tokens that are left of it. Each call gets a copy.
+/// A model, and the tokens that a call may still spend on it. Each call gets a copy.
 #[derive(Clone)]
 pub(crate) struct Budgeted {
     generate: Arc<Generate>,
@@ -60,6 +62,7 @@ impl Budgeted {
             let model = model.clone();
             Box::pin(async move { model.generate(prompt).await }) as BoxFuture<'static, _>
         };
+
         Self {
             generate: Arc::new(generate),
             tokens_left: tokens,
@@ -67,12 +70,14 @@ impl Budgeted {
     }
 
     /// Takes the cost of `prompt` from the budget, and fits its `max_tokens` to what is then left.
+    /// Returns the cost, or `None` if the budget does not cover it.
     pub fn admit(&mut self, prompt: &mut Prompt) -> Option<u64> {
         let cost = estimate(&prompt.prompt) + prompt.system.as_deref().map_or(0, estimate);
         self.tokens_left = self
             .tokens_left
             .checked_sub(cost)
             .filter(|&left| left > 0)?;
+
         prompt.max_tokens = Some(
             prompt
                 .max_tokens
@@ -88,12 +93,14 @@ impl Budgeted {
         if generation.tokens == 0 {
             generation.tokens = paid + estimate(&generation.text);
         }
+
         self.tokens_left = (self.tokens_left + paid).saturating_sub(generation.tokens);
         Ok(generation)
     }
 }
 
-/// Never 0, so that even failing requests cannot be made without end.
+/// Estimates the tokens in `text`. The result is never 0, so that even failing requests cannot be
+/// made without end.
 fn estimate(text: &str) -> u64 {
     (text.len() / BYTES_PER_TOKEN) as u64 + 1
 }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use toolpen_policy::is_loopback;
 use url::Url;
 
+use super::SecretError;
+
 /// Headers that route or frame a request, or that the host must own to see what it redacts.
-const RESERVED: &[&str] = &[
+const RESERVED_HEADERS: &[&str] = &[
     "accept-encoding",
     "connection",
     "content-encoding",
@@ -66,33 +68,28 @@ impl fmt::Display for Binding {
 }
 
 impl TryFrom<String> for Origin {
-    type Error = &'static str;
+    type Error = SecretError;
 
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        const SHAPE: &str =
-            "an origin is a scheme, one host and an optional port, such as https://api.github.com";
-        // As in a `net:` capability, it is https unless spelled.
-        let url = Url::parse(&if text.contains("://") {
+    fn try_from(text: String) -> Result<Self, SecretError> {
+        // As in a `net:` capability, the scheme is https unless another is written.
+        let text = if text.contains("://") {
             text
         } else {
             format!("https://{text}")
-        })
-        .map_err(|_| SHAPE)?;
+        };
+        let url = Url::parse(&text).map_err(|_| SecretError::InvalidOrigin)?;
+
         match url.scheme() {
             "https" => {}
             "http" if url.host().is_some_and(|host| is_loopback(&host)) => {}
-            _ => {
-                return Err(
-                    "a secret is never sent in clear text: its origin must be https, or http on loopback",
-                );
-            }
+            _ => return Err(SecretError::ClearTextOrigin),
         }
+
         let is_bare = url.as_str().strip_suffix('/') == Some(&url.origin().ascii_serialization());
-        if is_bare && !url.as_str().contains('*') {
-            Ok(Self(url.origin()))
-        } else {
-            Err(SHAPE)
+        if !is_bare || url.as_str().contains('*') {
+            return Err(SecretError::InvalidOrigin);
         }
+        Ok(Self(url.origin()))
     }
 }
 
@@ -112,22 +109,20 @@ impl Default for Header {
 }
 
 impl TryFrom<String> for Header {
-    type Error = String;
+    type Error = SecretError;
 
     // No error quotes the text, where someone may have pasted the value.
-    fn try_from(text: String) -> Result<Self, String> {
-        const SHAPE: &str =
-            "write the header with one {} where the value goes, as in `Authorization: Bearer {}`";
-        let (name, template) = text.split_once(':').ok_or(SHAPE)?;
-        let name = HeaderName::try_from(name.trim()).map_err(|_| SHAPE)?;
+    fn try_from(text: String) -> Result<Self, SecretError> {
+        let (name, template) = text.split_once(':').ok_or(SecretError::InvalidHeader)?;
+        let name = HeaderName::try_from(name.trim()).map_err(|_| SecretError::InvalidHeader)?;
+
         if template.matches("{}").count() != 1 || !is_printable(template) {
-            return Err(SHAPE.into());
+            return Err(SecretError::InvalidHeader);
         }
-        if RESERVED.contains(&name.as_str()) {
-            return Err(format!(
-                "the `{name}` header cannot carry a secret: use one such as Authorization or X-Api-Key"
-            ));
+        if RESERVED_HEADERS.contains(&name.as_str()) {
+            return Err(SecretError::ReservedHeader(name.to_string()));
         }
+
         Ok(Self {
             name,
             template: template.trim().to_owned(),

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// Anything shorter would turn up in text that has nothing to do with it.
+/// The shortest form that is redacted. Anything shorter would turn up in text that has nothing to
+/// do with it.
 pub(super) const MIN_LENGTH: usize = 8;
 
-/// What JSON encoders write as `\u00XX`: most nothing, then Go's, Gson's and .NET's.
+/// The characters that JSON encoders write as `\u00XX`: none for most, and then the sets of Go,
+/// Gson and .NET.
 const JSON_CODED: [&str; 4] = ["", "<>&", "<>&='", "<>&'+`\""];
 
 /// The punctuation that URL encoders leave as it is.
@@ -65,7 +68,7 @@ pub(super) fn forms(value: &str, line: &str) -> BTreeSet<String> {
     forms
 }
 
-/// `user:password` and each half of it, since either can be the key.
+/// The `user:password` of a Basic header and each half of it, since either can be the key.
 fn basic_credentials(line: &str) -> Vec<String> {
     let basic = line
         .split_once(' ')
@@ -78,6 +81,7 @@ fn basic_credentials(line: &str) -> Vec<String> {
     let Some(decoded) = decoded else {
         return Vec::new();
     };
+
     let pair = String::from_utf8_lossy(&decoded);
     pair.splitn(2, ':')
         .chain([&*pair])
@@ -89,7 +93,11 @@ fn json(text: &str) -> impl Iterator<Item = String> {
     let escaped = JSON_CODED.into_iter().flat_map(move |coded| {
         [false, true].map(|upper| {
             escape(text, |c| match c {
-                _ if coded.contains(c) => Some(format!("\\u00{}", hex(c as u8, upper))),
+                _ if coded.contains(c) => Some(if upper {
+                    format!("\\u{:04X}", u32::from(c))
+                } else {
+                    format!("\\u{:04x}", u32::from(c))
+                }),
                 '"' | '\\' => Some(format!("\\{c}")),
                 _ => None,
             })
@@ -100,17 +108,20 @@ fn json(text: &str) -> impl Iterator<Item = String> {
 
 fn percent(text: &str) -> impl Iterator<Item = String> {
     let escaped = URL_KEPT.into_iter().flat_map(move |kept| {
-        [false, true].map(|upper| {
-            escape(text, |c| {
-                let is_kept = c.is_ascii_alphanumeric() || kept.contains(c);
-                (!is_kept).then(|| {
-                    c.to_string()
-                        .bytes()
-                        .map(|byte| format!("%{}", hex(byte, upper)))
-                        .collect()
-                })
-            })
-        })
+        let mut upper = String::new();
+        let mut lower = String::new();
+        for c in text.chars() {
+            if c.is_ascii_alphanumeric() || kept.contains(c) {
+                upper.push(c);
+                lower.push(c);
+            } else {
+                let encoded =
+                    utf8_percent_encode(c.encode_utf8(&mut [0; 4]), NON_ALPHANUMERIC).to_string();
+                upper += &encoded;
+                lower += &encoded.to_ascii_lowercase();
+            }
+        }
+        [upper, lower]
     });
     escaped.flat_map(|form| [form.replace("%20", "+"), form])
 }
@@ -128,7 +139,8 @@ fn html(text: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// `text` encoded alone, and the characters that it decides inside a longer text, at each of three offsets.
+/// `text` encoded alone, and the characters that depend on `text` alone when it is encoded inside a
+/// longer text, at each of three offsets.
 fn base64(text: &str) -> impl Iterator<Item = String> {
     let inside = (0..3).map(move |offset| {
         let encoded = STANDARD.encode(" ".repeat(offset) + text);
@@ -146,12 +158,4 @@ fn escape(text: &str, replacement: impl Fn(char) -> Option<String>) -> String {
         }
     }
     escaped
-}
-
-fn hex(byte: u8, upper: bool) -> String {
-    if upper {
-        format!("{byte:02X}")
-    } else {
-        format!("{byte:02x}")
-    }
 }

@@ -7,12 +7,11 @@ use serde::Serialize;
 use toolpen_policy::{Capability, Source};
 
 use super::binding::{Binding, Header, Origin};
-use super::secret::usable;
+use super::secret::checked_value;
 use super::slot::Slot;
-use super::{SecretSection, StoredSecret, variable_value};
+use super::{SecretError, SecretSection, StoredSecret, variable_value};
 use crate::audit::{AuditEntry, Event};
 use crate::host::Host;
-use crate::types::error::Error;
 
 /// A secret that is stored, or that the config names. It never holds the value.
 #[derive(Clone, Debug, Serialize)]
@@ -23,7 +22,8 @@ pub struct KnownSecret {
     /// Where it is sent, once that is known.
     #[serde(flatten)]
     pub binding: Option<Binding>,
-    /// Where its value is. `None` when it is not set, or must be set again because the config's binding changed.
+    /// Where its value is. `None` when it is not set, or must be set again because the config's
+    /// binding changed.
     pub source: Option<SecretSource>,
 }
 
@@ -48,16 +48,15 @@ impl Host {
         name: &str,
         origin: Option<&str>,
         header: Option<&str>,
-    ) -> Result<Binding, Error> {
-        let section = self.settable(name)?;
+    ) -> Result<Binding, SecretError> {
+        let section = self.settable_section(name)?;
+
         let origin = origin
             .map(|text| Origin::try_from(text.to_owned()))
-            .transpose();
-        let origin = origin.map_err(|fix| Error::Invalid(fix.into()))?;
+            .transpose()?;
         let header = header
             .map(|text| Header::try_from(text.to_owned()))
-            .transpose()
-            .map_err(Error::Invalid)?;
+            .transpose()?;
 
         let last = self
             .shared
@@ -69,11 +68,8 @@ impl Host {
         let header = header
             .or_else(|| section?.header.clone())
             .or_else(|| Some(last?.header));
-        let origin = origin.ok_or_else(|| {
-            Error::Invalid(format!(
-                "say where `{name}` may be sent, as in --origin https://api.github.com"
-            ))
-        })?;
+        let origin = origin.ok_or_else(|| SecretError::OriginRequired(name.to_owned()))?;
+
         let binding = Binding {
             origin,
             header: header.unwrap_or_default(),
@@ -91,70 +87,80 @@ impl Host {
         name: &str,
         binding: &Binding,
         value: &str,
-    ) -> Result<SecretSource, Error> {
-        check_agreement(name, self.settable(name)?, binding)?;
+    ) -> Result<SecretSource, SecretError> {
+        check_agreement(name, self.settable_section(name)?, binding)?;
         let home = self.home();
         let new = StoredSecret {
             binding: binding.clone(),
-            slot: Slot::create(home, name, usable(name, value)?)?,
+            slot: Slot::create(home, name, checked_value(name, value)?)?,
         };
+
         let replaced = self.shared.store.write(|store| {
             let old = store.secret(name)?;
             store.set_secret(name, &new)?;
-            self.shared.audit.append(&entry(Event::SetSecret, name))?;
+            self.shared
+                .audit
+                .append(&audit_entry(Event::SetSecret, name))?;
             Ok(old)
         });
+
         match replaced {
-            Ok(old) => old
-                .map_or(Ok(()), |old| old.slot.delete(home, name))
-                .map(|()| source(&new.slot)),
+            Ok(old) => {
+                if let Some(old) = old {
+                    old.slot.delete(home, name)?;
+                }
+                Ok(source(&new.slot))
+            }
             Err(error) => {
                 // The first fault is the one to report.
                 new.slot.delete(home, name).ok();
-                Err(error)
+                Err(error.into())
             }
         }
     }
 
     /// Deletes a stored secret. No process sends it in a call that starts afterwards.
-    pub fn remove_secret(&self, name: &str) -> Result<(), Error> {
+    pub fn remove_secret(&self, name: &str) -> Result<(), SecretError> {
         let removed = self.shared.store.write(|store| {
             let Some(stored) = store.secret(name)? else {
-                self.settable(name)?;
-                return Err(Error::Invalid(format!(
-                    "no secret `{name}` is stored. `toolpen secret list` shows them"
-                )));
+                return Ok(None);
             };
             store.remove_secret(name)?;
             self.shared
                 .audit
-                .append(&entry(Event::RemoveSecret, name))?;
-            Ok(stored)
+                .append(&audit_entry(Event::RemoveSecret, name))?;
+            Ok(Some(stored))
         })?;
+
+        let Some(removed) = removed else {
+            self.settable_section(name)?;
+            return Err(SecretError::NotStored(name.to_owned()));
+        };
         removed.slot.delete(self.home(), name)
     }
 
     /// The secrets that are stored or that the config names, by name. The keyring is not opened.
-    pub fn secrets(&self) -> Result<Vec<KnownSecret>, Error> {
+    pub fn secrets(&self) -> Result<Vec<KnownSecret>, SecretError> {
         let sections = &self.shared.config.secrets;
         let stored = self.shared.store.read(|store| store.all_secrets())?;
         let names: BTreeSet<_> = sections.keys().chain(stored.keys()).collect();
+
         let known = names.into_iter().map(|name| {
             let section = sections.get(name);
             let configured = section.and_then(SecretSection::binding);
-            let (binding, source) = match (section.and_then(|it| it.env.as_ref()), stored.get(name))
-            {
-                (Some(variable), _) => (
-                    configured,
-                    variable_value(variable).map(|_| SecretSource::Env(variable.clone())),
-                ),
-                (None, Some(stored))
-                    if section.is_none_or(|it| it.agrees_with(&stored.binding)) =>
-                {
-                    (Some(stored.binding.clone()), Some(source(&stored.slot)))
-                }
-                (None, _) => (configured, None),
-            };
+            let (binding, source) =
+                match (section.and_then(SecretSection::variable), stored.get(name)) {
+                    (Some(variable), _) => (
+                        configured,
+                        variable_value(variable).map(|_| SecretSource::Env(variable.to_owned())),
+                    ),
+                    (None, Some(stored))
+                        if section.is_none_or(|section| section.agrees_with(&stored.binding)) =>
+                    {
+                        (Some(stored.binding.clone()), Some(source(&stored.slot)))
+                    }
+                    (None, _) => (configured, None),
+                };
             KnownSecret {
                 name: name.clone(),
                 binding,
@@ -164,25 +170,22 @@ impl Host {
         Ok(known.collect())
     }
 
-    /// The config's table for `name`, after checking that a value stored under that name would be used.
-    fn settable(&self, name: &str) -> Result<Option<&SecretSection>, Error> {
-        // The error leaves the name out, since it may be `NAME=value`.
-        if format!("secret:{name}").parse::<Capability>().ok()
-            != Some(Capability::Secret(name.to_owned()))
-        {
-            return Err(Error::Invalid(
-                "a secret's name is one word, such as GITHUB_TOKEN".into(),
-            ));
+    /// The config's table for `name`, after checking that a value stored under that name would be
+    /// used.
+    fn settable_section(&self, name: &str) -> Result<Option<&SecretSection>, SecretError> {
+        let parsed = format!("secret:{name}").parse::<Capability>();
+        if parsed.ok() != Some(Capability::Secret(name.to_owned())) {
+            return Err(SecretError::InvalidName);
         }
-        match self.shared.config.secrets.get(name) {
-            Some(SecretSection {
-                env: Some(variable),
-                ..
-            }) => Err(Error::Invalid(format!(
-                "`{name}` comes from the variable {variable}. Change that, or take `env` out of [secrets.{name}] in the config"
-            ))),
-            section => Ok(section),
+
+        let section = self.shared.config.secrets.get(name);
+        if let Some(variable) = section.and_then(SecretSection::variable) {
+            return Err(SecretError::ComesFromVariable {
+                name: name.to_owned(),
+                variable: variable.to_owned(),
+            });
         }
+        Ok(section)
     }
 }
 
@@ -190,13 +193,11 @@ fn check_agreement(
     name: &str,
     section: Option<&SecretSection>,
     binding: &Binding,
-) -> Result<(), Error> {
+) -> Result<(), SecretError> {
     if section.is_none_or(|section| section.agrees_with(binding)) {
         return Ok(());
     }
-    Err(Error::Invalid(format!(
-        "[secrets.{name}] in the config gives another origin or header. Change it there, or leave the flag out"
-    )))
+    Err(SecretError::ConflictsWithConfig(name.to_owned()))
 }
 
 fn source(slot: &Slot) -> SecretSource {
@@ -206,7 +207,7 @@ fn source(slot: &Slot) -> SecretSource {
     }
 }
 
-fn entry(event: Event, name: &str) -> AuditEntry {
+fn audit_entry(event: Event, name: &str) -> AuditEntry {
     AuditEntry {
         by: vec![Source::Command.to_string()],
         capabilities: vec![format!("secret:{name}")],

@@ -1,6 +1,7 @@
 //! Credentials that the host adds to requests, and removes from what comes back.
 
 mod binding;
+mod error;
 mod forms;
 mod manage;
 mod redact;
@@ -17,6 +18,7 @@ use serde::Deserialize;
 
 pub use self::binding::Binding;
 use self::binding::{Header, Origin};
+pub use self::error::SecretError;
 pub use self::manage::{KnownSecret, SecretSource};
 pub(crate) use self::redact::Redactor;
 pub(crate) use self::secret::Secret;
@@ -42,48 +44,41 @@ pub(crate) struct StoredSecret {
 
 /// The secrets that this process has read.
 #[derive(Default)]
-pub(crate) struct SecretCache(Mutex<HashMap<String, Cached>>);
+pub(crate) struct SecretCache(Mutex<HashMap<String, CachedSecret>>);
 
-struct Cached {
+struct CachedSecret {
     /// Where the value came from, unless that was the environment.
     slot: Option<Slot>,
     secret: Arc<Secret>,
 }
 
 impl Shared {
-    /// The secret as it is now, whichever process set it. Reading a new value from the keyring blocks.
-    ///
-    /// One that is not set is an [`Error::Invalid`] that says how to set it.
-    pub(crate) fn secret(&self, name: &str) -> Result<Arc<Secret>, Error> {
+    /// The secret as it is now, whichever process set it. Reading a new value from the keyring
+    /// blocks.
+    pub(crate) fn secret(&self, name: &str) -> Result<Arc<Secret>, SecretError> {
         let section = self.config.secrets.get(name);
-        if let Some(
-            section @ SecretSection {
-                env: Some(variable),
-                ..
-            },
-        ) = section
+        if let Some(section) = section
+            && let Some(variable) = section.variable()
         {
             return self
                 .secrets
                 .get_or_read(name, None, || section.read_variable(name, variable));
         }
+
         let Some(StoredSecret { binding, slot }) = self.stored_secret(name)? else {
             self.secrets.0.lock().remove(name);
-            let origin = if section.is_some_and(|it| it.origin.is_some()) {
-                ""
-            } else {
-                " --origin URL"
-            };
-            return Err(Error::Invalid(format!(
-                "the secret `{name}` is not set. The user can set it with `toolpen secret set {name}{origin}`"
-            )));
+            return Err(SecretError::NotSet {
+                name: name.to_owned(),
+                needs_origin: section.is_none_or(|section| section.origin.is_none()),
+            });
         };
         if section.is_some_and(|section| !section.agrees_with(&binding)) {
-            return Err(Error::Invalid(format!(
-                "the secret `{name}` was set for {binding}, and [secrets.{name}] in the config now says otherwise. \
-                 The user can set it again with `toolpen secret set {name}`"
-            )));
+            return Err(SecretError::BindingChanged {
+                name: name.to_owned(),
+                binding: Box::new(binding),
+            });
         }
+
         match self.secrets.get_or_read(name, Some(&slot), || {
             Secret::new(name, &binding, &slot.read(&self.home, name)?)
         }) {
@@ -123,17 +118,15 @@ impl SecretSection {
                 .is_none_or(|header| *header == binding.header)
     }
 
-    fn read_variable(&self, name: &str, variable: &str) -> Result<Secret, Error> {
-        let binding = self.binding().ok_or_else(|| {
-            Error::Invalid(format!(
-                "the secret `{name}` has no origin. Add `origin` to [secrets.{name}] in the config"
-            ))
+    fn read_variable(&self, name: &str, variable: &str) -> Result<Secret, SecretError> {
+        let binding = self
+            .binding()
+            .ok_or_else(|| SecretError::NoOriginInConfig(name.to_owned()))?;
+        let value = variable_value(variable).ok_or_else(|| SecretError::VariableNotSet {
+            name: name.to_owned(),
+            variable: variable.to_owned(),
         })?;
-        let value = variable_value(variable).ok_or_else(|| {
-            Error::Invalid(format!(
-                "the secret `{name}` is not set. The user can set the variable {variable} where Toolpen is started"
-            ))
-        })?;
+
         Secret::new(name, &binding, &value)
     }
 }
@@ -149,8 +142,8 @@ impl SecretCache {
         &self,
         name: &str,
         slot: Option<&Slot>,
-        read: impl FnOnce() -> Result<Secret, Error>,
-    ) -> Result<Arc<Secret>, Error> {
+        read: impl FnOnce() -> Result<Secret, SecretError>,
+    ) -> Result<Arc<Secret>, SecretError> {
         if let Some(cached) = self
             .0
             .lock()
@@ -159,11 +152,12 @@ impl SecretCache {
         {
             return Ok(cached.secret.clone());
         }
-        // Not under the lock: a keyring may wait for a person to unlock it.
+
+        // The lock is not held here, because a keyring may wait for a person to unlock it.
         let secret = Arc::new(read()?);
         self.0.lock().insert(
             name.to_owned(),
-            Cached {
+            CachedSecret {
                 slot: slot.cloned(),
                 secret: secret.clone(),
             },

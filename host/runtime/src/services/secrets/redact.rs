@@ -11,7 +11,8 @@ use memchr::memmem::Finder;
 
 use super::Secret;
 
-/// Removes some secrets' values, in every known form, in one pass per form. Cheap to make and to clone.
+/// Removes some secrets' values, in every known form, in one pass per form. A redactor is cheap to
+/// make and to clone.
 #[derive(Clone)]
 pub(crate) struct Redactor(Arc<[Arc<Secret>]>);
 
@@ -23,12 +24,12 @@ struct Match<'a> {
 }
 
 impl Redactor {
-    /// `None` when there is nothing to remove.
+    /// A redactor for `secrets`, or `None` when there is nothing to remove.
     pub fn of(secrets: &[Arc<Secret>]) -> Option<Self> {
         (!secrets.is_empty()).then(|| Self(secrets.into()))
     }
 
-    /// Borrows exactly when there was nothing to replace.
+    /// Redacts `bytes`. The result borrows exactly when there was nothing to replace.
     pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         self.replace(bytes, |_| bytes.len()).0
     }
@@ -46,7 +47,10 @@ impl Redactor {
             Cow::Borrowed(_) => Some(value.clone()),
             Cow::Owned(redacted) => HeaderValue::from_bytes(&redacted).ok(),
         };
-        let kept = headers.iter().filter(|(name, _)| !self.is_in(name));
+        let kept = headers
+            .iter()
+            .filter(|(name, _)| !self.occurs_in_name(name));
+
         let mut redacted = HeaderMap::new();
         for (name, value) in kept.filter_map(|(name, value)| Some((name, redact(value)?))) {
             // Unlike `append`, this cannot panic on a full map.
@@ -91,6 +95,7 @@ impl Redactor {
         } else {
             [&held[..], &chunk].concat().into()
         };
+
         let (ready, used) = self.replace(&input, |from| self.first_partial(&input, from));
         *held = input.slice(used..);
         match ready {
@@ -116,10 +121,13 @@ impl Redactor {
                 })
             })
             .collect();
-        let (mut output, mut done, mut end) = (Vec::new(), 0, stop(0));
+
+        let mut output = Vec::new();
+        let mut done = 0;
+        let mut end = stop(0);
         while let Some(next) = matches
             .iter()
-            .min_by_key(|it| (it.start, Reverse(it.form.needle().len())))
+            .min_by_key(|found| (found.start, Reverse(found.form.needle().len())))
             && next.start < end
         {
             for piece in [
@@ -134,16 +142,20 @@ impl Redactor {
             if done > end {
                 end = stop(done);
             }
+
             // Only the forms that were overtaken search again, so that no text is searched twice.
-            matches.retain_mut(|it| {
-                it.start >= done
-                    || it
-                        .form
-                        .find(&input[done..])
-                        .map(|offset| it.start = done + offset)
-                        .is_some()
+            matches.retain_mut(|found| {
+                if found.start >= done {
+                    return true;
+                }
+                let Some(offset) = found.form.find(&input[done..]) else {
+                    return false;
+                };
+                found.start = done + offset;
+                true
             });
         }
+
         if output.is_empty() {
             return (input[..end].into(), end);
         }
@@ -151,7 +163,8 @@ impl Redactor {
         (output.into(), end)
     }
 
-    /// The first position, at or after `from`, where a form begins that the end of `input` cuts off.
+    /// The first position, at or after `from`, where a form begins that the end of `input` cuts
+    /// off.
     fn first_partial(&self, input: &[u8], from: usize) -> usize {
         let partials = self.forms().filter_map(|(_, form)| {
             let form = form.needle();
@@ -163,8 +176,9 @@ impl Redactor {
         partials.min().unwrap_or(input.len())
     }
 
-    /// Header names arrive in lower case, whatever the server sent.
-    fn is_in(&self, name: &HeaderName) -> bool {
+    /// Whether a form occurs in `name`, in any case. Header names arrive in lower case, whatever
+    /// the server sent.
+    fn occurs_in_name(&self, name: &HeaderName) -> bool {
         let name = name.as_str().as_bytes();
         let mut forms = self.forms().map(|(_, form)| form.needle());
         forms.any(|form| {

@@ -4,14 +4,15 @@ use http::{HeaderName, HeaderValue};
 use memchr::memmem::Finder;
 use url::{Origin, Url};
 
+use super::SecretError;
 use super::binding::{Binding, is_printable};
 use super::forms::{MIN_LENGTH, forms};
-use crate::types::error::Error;
 
 /// Servers refuse headers long before this.
-const MAX_LENGTH: usize = 16 * 1024;
+pub(super) const MAX_LENGTH: usize = 16 * 1024;
 
-/// It has no `Debug` and no `Serialize`, so that its value cannot be logged by accident.
+/// A secret with its value. The type has no `Debug` and no `Serialize`, so that its value cannot be
+/// logged by accident.
 pub(crate) struct Secret {
     name: String,
     origin: Origin,
@@ -21,12 +22,13 @@ pub(crate) struct Secret {
 }
 
 impl Secret {
-    pub(super) fn new(name: &str, binding: &Binding, value: &str) -> Result<Self, Error> {
-        let value = usable(name, value)?;
+    pub(super) fn new(name: &str, binding: &Binding, value: &str) -> Result<Self, SecretError> {
+        let value = checked_value(name, value)?;
         let line = binding.header.template.replacen("{}", value, 1);
-        let mut sent =
-            HeaderValue::from_str(&line).map_err(|_| unusable(name, "does not fit in a header"))?;
+        let mut sent = HeaderValue::from_str(&line)
+            .map_err(|_| SecretError::ValueNotAHeader(name.to_owned()))?;
         sent.set_sensitive(true);
+
         Ok(Self {
             name: name.to_owned(),
             origin: binding.origin.0.clone(),
@@ -53,36 +55,25 @@ impl Secret {
     }
 }
 
-/// `text` without the byte order mark and the line ending that a file adds, if it can be sent and redacted.
-pub(super) fn usable<'a>(name: &str, text: &'a str) -> Result<&'a str, Error> {
+/// `text` without the byte order mark and the line ending that a file adds, if it can be sent and
+/// redacted.
+pub(super) fn checked_value<'a>(name: &str, text: &'a str) -> Result<&'a str, SecretError> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let value = text
         .strip_suffix("\r\n")
         .or_else(|| text.strip_suffix('\n'))
         .unwrap_or(text);
-    if value.len() < MIN_LENGTH {
-        Err(unusable(
-            name,
-            &format!(
-                "is under {MIN_LENGTH} bytes, too short to be told from other text and redacted"
-            ),
-        ))
-    } else if value.len() > MAX_LENGTH {
-        Err(unusable(
-            name,
-            &format!("is over {MAX_LENGTH} bytes, too long for a header"),
-        ))
-    } else if !is_printable(value) || value.trim() != value {
-        // Servers trim and recode anything else, and would echo it in a form that is not known.
-        Err(unusable(
-            name,
-            "must be one line of printable ASCII, with no space at either end",
-        ))
-    } else {
-        Ok(value)
-    }
-}
 
-fn unusable(name: &str, reason: &str) -> Error {
-    Error::Invalid(format!("the value of the secret `{name}` {reason}"))
+    if value.len() < MIN_LENGTH {
+        return Err(SecretError::ValueTooShort(name.to_owned()));
+    }
+    if value.len() > MAX_LENGTH {
+        return Err(SecretError::ValueTooLong(name.to_owned()));
+    }
+    // Servers trim and recode anything else, and would echo it in a form that is not known.
+    if !is_printable(value) || value.trim() != value {
+        return Err(SecretError::ValueNotPrintable(name.to_owned()));
+    }
+
+    Ok(value)
 }

@@ -23,7 +23,7 @@ fn set(host: &Host, value: &str) {
 fn sent(host: &Host) -> String {
     host.shared.secret("T").map_or_else(
         |error| error.to_string(),
-        |it| it.header().1.to_str().unwrap().to_owned(),
+        |secret| secret.header().1.to_str().unwrap().to_owned(),
     )
 }
 
@@ -53,7 +53,7 @@ fn a_value_is_read_once_and_a_lost_one_is_reported() {
         .unwrap()
         .unwrap()
         .path();
-    for (content, words) in [
+    for (content, expected) in [
         (r#""first-value""#, "is lost"),
         (r#"{"format":2}"#, "Upgrade"),
     ] {
@@ -61,7 +61,7 @@ fn a_value_is_read_once_and_a_lost_one_is_reported() {
         assert_eq!(sent(&host), "Bearer first-value");
         let error = sent(&open(&root, ""));
         assert!(
-            error.contains(words) && !error.contains("first-value"),
+            error.contains(expected) && !error.contains("first-value"),
             "{error}"
         );
     }

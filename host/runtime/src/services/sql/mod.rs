@@ -1,8 +1,10 @@
-//! Read-only queries on the configured databases. The host holds each connection, so no plugin sees a password.
+//! Read-only queries on the configured databases. The host holds each connection, so no plugin sees
+//! a password.
 
+mod config;
+mod error;
 mod postgres;
 mod rows;
-mod source;
 mod sqlite;
 
 use std::collections::BTreeMap;
@@ -11,25 +13,30 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub(crate) use self::config::{DatabaseConfig, without_passwords};
+use self::error::DatabaseConfigError;
+pub(crate) use self::error::SqlError;
 use self::postgres::Postgres;
 use self::rows::Rows;
-pub(crate) use self::source::{Source, without_passwords};
 use crate::types::limits::Limits;
 use crate::types::text::shortened;
 
-/// The longest query, in bytes. A question shows this much, so none runs that a person could not read.
+/// The longest query, in bytes. A question shows this much, so none runs that a person could not
+/// read.
 pub(crate) const LONGEST_QUERY: usize = 100_000;
 const DEFAULT_ROWS: u64 = 1000;
-/// How long a server has to report a timeout itself, which leaves its connection fit for the next query.
-const GRACE: Duration = Duration::from_millis(250);
+/// How long a server has to report a timeout itself, which leaves its connection fit for the next
+/// query.
+const SERVER_TIMEOUT_GRACE: Duration = Duration::from_millis(250);
 
 /// The argument of `sql.query`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Request {
+pub(crate) struct QueryRequest {
     pub database: String,
     pub query: String,
     params: Option<Vec<Value>>,
@@ -37,11 +44,16 @@ pub(crate) struct Request {
     timeout_ms: Option<u64>,
 }
 
-/// The entries under `[databases]`. Nothing is read or connected to before its first query.
+/// The entries under `[databases]`. Nothing is read or connected to before an entry's first query.
 pub(crate) struct Databases {
-    entries: BTreeMap<String, (Source, OnceLock<Result<Database, String>>)>,
+    entries: BTreeMap<String, LazyDatabase>,
     result_limit: ByteSize,
     memory_limit: ByteSize,
+}
+
+struct LazyDatabase {
+    config: DatabaseConfig,
+    resolved: OnceLock<Result<Database, Arc<DatabaseConfigError>>>,
 }
 
 enum Database {
@@ -49,26 +61,43 @@ enum Database {
     Sqlite(PathBuf),
 }
 
-impl Request {
+impl QueryRequest {
     fn params(&self) -> &[Value] {
         self.params.as_deref().unwrap_or_default()
     }
 
-    fn expect_params(&self, count: usize) -> Result<(), String> {
-        match self.params().len() {
-            given if given == count => Ok(()),
-            given => Err(format!(
-                "the query takes {count} parameters, and `params` has {given}"
-            )),
+    fn expect_params(&self, expected: usize) -> Result<(), SqlError> {
+        let given = self.params().len();
+        if given != expected {
+            return Err(SqlError::ParameterCount { expected, given });
         }
+        Ok(())
+    }
+
+    fn validate(&self) -> Result<(), SqlError> {
+        if self.query.len() > LONGEST_QUERY {
+            return Err(SqlError::QueryTooLong);
+        }
+        if self.query.contains('\0') {
+            return Err(SqlError::Nul);
+        }
+        if self.timeout_ms == Some(0) {
+            return Err(SqlError::ZeroTimeout);
+        }
+        Ok(())
     }
 }
 
 impl Databases {
-    pub fn new(sources: &BTreeMap<String, Source>, limits: &Limits) -> Self {
-        let entries = sources
-            .iter()
-            .map(|(name, source)| (name.clone(), (source.clone(), OnceLock::new())));
+    pub fn new(configs: &BTreeMap<String, DatabaseConfig>, limits: &Limits) -> Self {
+        let entries = configs.iter().map(|(name, config)| {
+            let database = LazyDatabase {
+                config: config.clone(),
+                resolved: OnceLock::new(),
+            };
+            (name.clone(), database)
+        });
+
         Self {
             entries: entries.collect(),
             result_limit: limits.result,
@@ -76,60 +105,44 @@ impl Databases {
         }
     }
 
-    /// The result as JSON, or words for a model. Dropping the future stops the query in the database.
-    pub async fn query(&self, request: Request) -> Result<String, String> {
+    /// Runs a query and gives its result as JSON. Dropping the future stops the query in the
+    /// database.
+    pub async fn query(&self, request: QueryRequest) -> Result<String, SqlError> {
         let database = self.find(&request.database)?;
-        if request.query.len() > LONGEST_QUERY {
-            return Err(format!(
-                "the query is longer than {LONGEST_QUERY} bytes. Pass long values in `params`"
-            ));
-        }
-        if request.query.contains('\0') {
-            return Err("the query has a NUL character in it".into());
-        }
+        request.validate()?;
+
         let rows = Rows::new(request.max_rows.unwrap_or(DEFAULT_ROWS), self.result_limit);
         let timeout_ms = request.timeout_ms;
         let (running, grace) = match database {
-            Database::Postgres(server) => (Box::pin(server.query(request, rows)) as Running, GRACE),
-            Database::Sqlite(file) => (
-                Box::pin(sqlite::query(
-                    file.clone(),
-                    request,
-                    rows,
-                    self.memory_limit,
-                )) as Running,
-                Duration::ZERO,
-            ),
+            Database::Postgres(server) => {
+                (server.query(request, rows).boxed(), SERVER_TIMEOUT_GRACE)
+            }
+            Database::Sqlite(file) => {
+                let running = sqlite::query(file.clone(), request, rows, self.memory_limit);
+                (running.boxed(), Duration::ZERO)
+            }
         };
-        match timeout_ms {
-            None => running.await,
-            Some(0) => Err("`timeout_ms` must be at least 1".into()),
-            Some(ms) => tokio::time::timeout(Duration::from_millis(ms) + grace, running)
-                .await
-                .unwrap_or_else(|_| {
-                    Err(format!("the query was cancelled at its timeout of {ms} ms"))
-                }),
-        }
+
+        let Some(ms) = timeout_ms else {
+            return running.await;
+        };
+        tokio::time::timeout(Duration::from_millis(ms) + grace, running)
+            .await
+            .unwrap_or(Err(SqlError::TimedOut { ms }))
     }
 
-    fn find(&self, name: &str) -> Result<&Database, String> {
-        let Some((source, database)) = self.entries.get(name) else {
-            let known: Vec<_> = self.entries.keys().map(String::as_str).collect();
-            let known = if known.is_empty() {
-                "none".into()
-            } else {
-                known.join(", ")
-            };
-            let name = shortened(name, 100);
-            return Err(format!(
-                "there is no database `{name}`. Under [databases], the config has: {known}"
-            ));
+    fn find(&self, name: &str) -> Result<&Database, SqlError> {
+        let Some(LazyDatabase { config, resolved }) = self.entries.get(name) else {
+            return Err(SqlError::UnknownDatabase {
+                name: shortened(name, 100).into_owned(),
+                known: self.entries.keys().cloned().collect(),
+            });
         };
-        let database = database.get_or_init(|| source.database()).as_ref();
-        database.map_err(|why| {
-            format!("the user must fix `{name}` under [databases] in the config: {why}")
+
+        let resolved = resolved.get_or_init(|| config.resolve().map_err(Arc::new));
+        resolved.as_ref().map_err(|cause| SqlError::Misconfigured {
+            name: name.to_owned(),
+            cause: cause.clone(),
         })
     }
 }
-
-type Running<'a> = futures::future::BoxFuture<'a, Result<String, String>>;

@@ -5,15 +5,20 @@ use std::time::Instant;
 use bytesize::ByteSize;
 use serde::Serialize;
 
-use crate::types::limits::{exceeded, length};
+use super::SqlError;
+use crate::types::limits::length;
 
 /// Room for the fields that follow the rows, and for what a plugin adds to them.
 const RESERVE: usize = 256;
 /// The largest integer that every JSON reader keeps exactly.
 const SAFE_INTEGER: u64 = (1 << 53) - 1;
 
+/// How many bytes are encoded at once, so that a value which does not fit is never copied whole.
+const HEX_CHUNK: usize = 4096;
+
+/// A result that is being written.
 pub(super) struct Rows {
-    json: Json,
+    json: BoundedJson,
     count: u64,
     max_rows: u64,
     limit: ByteSize,
@@ -21,8 +26,9 @@ pub(super) struct Rows {
     started: Instant,
 }
 
-/// JSON that stops growing at a limit. Each value is followed by a comma, which closing an array takes back.
-pub(super) struct Json {
+/// JSON that stops growing at a limit. Each value is followed by a comma, which closing an array
+/// takes back.
+pub(super) struct BoundedJson {
     bytes: Vec<u8>,
     limit: usize,
     overflowed: bool,
@@ -30,7 +36,7 @@ pub(super) struct Json {
 
 impl Rows {
     pub fn new(max_rows: u64, limit: ByteSize) -> Self {
-        let json = Json {
+        let json = BoundedJson {
             bytes: Vec::new(),
             limit: length(limit).saturating_sub(RESERVE),
             overflowed: false,
@@ -64,12 +70,14 @@ impl Rows {
         self.json.put(br#""rows":["#);
     }
 
-    /// Adds the row whose values `write` gives, if it fits. Says whether to go on.
-    pub fn push(&mut self, write: impl FnOnce(&mut Json)) -> Result<bool, String> {
+    /// Adds the row whose values `write` gives, if the row fits. Returns whether the caller should
+    /// go on to the next.
+    pub fn push(&mut self, write: impl FnOnce(&mut BoundedJson)) -> Result<bool, SqlError> {
         if self.has_max_rows() {
             self.truncated = true;
             return Ok(false);
         }
+
         let start = self.json.bytes.len();
         self.json.open();
         write(&mut self.json);
@@ -78,28 +86,31 @@ impl Rows {
             self.count += 1;
             return Ok(true);
         }
+
         self.json.bytes.truncate(start);
         self.oversized().map(|()| false)
     }
 
-    /// Notes that the next row is too large. That ends the result, or is an error if it would have no row.
-    pub fn oversized(&mut self) -> Result<(), String> {
+    /// Notes that the next row is too large. That ends the result, or is an error if it would have
+    /// no row.
+    pub fn oversized(&mut self) -> Result<(), SqlError> {
         self.truncated = true;
         if self.count > 0 {
             return Ok(());
         }
-        let limit = exceeded("the size of one row", self.limit, "result");
-        Err(format!(
-            "{limit}. Select fewer columns, or part of a value with substr()"
-        ))
+        Err(SqlError::RowTooLarge(self.limit))
     }
 
-    pub fn finish(mut self) -> Result<String, String> {
+    pub fn finish(mut self) -> Result<String, SqlError> {
         if self.json.overflowed && self.count == 0 {
             self.oversized()?;
         }
-        (self.json.limit, self.json.overflowed) = (usize::MAX, false);
+
+        // The closing fields go in the room that was reserved for them.
+        self.json.limit = usize::MAX;
+        self.json.overflowed = false;
         self.json.close();
+
         let Self {
             count, truncated, ..
         } = self;
@@ -108,11 +119,12 @@ impl Rows {
             format!(r#""row_count":{count},"truncated":{truncated},"execution_time_ms":{ms}}}"#)
                 .as_bytes(),
         );
-        String::from_utf8(self.json.bytes).map_err(|error| error.to_string())
+
+        Ok(String::from_utf8(self.json.bytes)?)
     }
 }
 
-impl Json {
+impl BoundedJson {
     fn put(&mut self, bytes: &[u8]) {
         self.overflowed |= bytes.len() > self.limit.saturating_sub(self.bytes.len());
         if !self.overflowed {
@@ -131,7 +143,7 @@ impl Json {
         self.put(b"],");
     }
 
-    /// A value that is JSON already.
+    /// Writes a value that is JSON already.
     pub fn raw(&mut self, json: &str) {
         self.put(json.as_bytes());
         self.put(b",");
@@ -142,7 +154,7 @@ impl Json {
         self.put(b",");
     }
 
-    /// A number, or a string if a reader might round it.
+    /// Writes a number, as a string if a reader might round it.
     pub fn integer(&mut self, number: i64) {
         if number.unsigned_abs() <= SAFE_INTEGER {
             self.value(number)
@@ -151,17 +163,17 @@ impl Json {
         }
     }
 
-    /// Bytes as PostgreSQL spells them: `\x`, then hexadecimal.
+    /// Writes bytes as PostgreSQL spells them: `\x`, then hexadecimal.
     pub fn hex(&mut self, bytes: &[u8]) {
         self.put(br#""\\x"#);
-        for byte in bytes {
-            self.put(&[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+        for chunk in bytes.chunks(HEX_CHUNK) {
+            self.put(hex::encode(chunk).as_bytes());
         }
         self.put(b"\",");
     }
 }
 
-impl std::io::Write for Json {
+impl std::io::Write for BoundedJson {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.put(bytes);
         Ok(bytes.len())

@@ -1,16 +1,16 @@
 use serde_json::{Value, json};
 
-use crate::catalog::schema::{Checker, portable_input, portable_output};
+use crate::catalog::schema::{CheckError, Checker, portable_input, portable_output};
 
 fn checker(schema: &Value) -> Checker {
-    Checker::patient(&portable_input(schema).unwrap()).unwrap()
+    Checker::unbounded(&portable_input(schema).unwrap()).unwrap()
 }
 
 fn check(schema: &Value, mut arguments: Value) -> Result<Value, String> {
     checker(schema)
         .arguments(&mut arguments)
-        .unwrap()
         .map(|()| arguments)
+        .map_err(|error| error.to_string())
 }
 
 fn variant(tag: &str, value_type: &str) -> Value {
@@ -193,11 +193,11 @@ fn messages_stay_short() {
 #[test]
 fn output_is_checked_but_not_repaired() {
     let schema = portable_output(&json!({"items": {"type": "integer"}})).unwrap();
-    let checker = Checker::patient(&schema).unwrap();
-    assert_eq!(checker.output(&json!([1])).unwrap(), Ok(()));
+    let checker = Checker::unbounded(&schema).unwrap();
+    checker.output(&json!([1])).unwrap();
     assert_eq!(
-        checker.output(&json!(["1"])).unwrap(),
-        Err(r#"`[0]`: expected integer, got "1""#.into())
+        checker.output(&json!(["1"])).unwrap_err().to_string(),
+        r#"`[0]`: expected integer, got "1""#
     );
 }
 
@@ -207,7 +207,7 @@ fn invalid_and_backtracking_schemas_do_not_compile() {
         (json!({"pattern": "(a)\\1(?=b)"}), "lookaround"),
         (json!({"type": "int"}), "#/type"),
     ] {
-        let error = Checker::patient(&portable_output(&schema).unwrap())
+        let error = Checker::unbounded(&portable_output(&schema).unwrap())
             .err()
             .unwrap();
         assert!(error.to_string().contains(reason), "{error}");
@@ -215,12 +215,14 @@ fn invalid_and_backtracking_schemas_do_not_compile() {
 }
 
 #[test]
-fn a_wary_checker_declines_only_what_could_be_slow() {
+fn a_bounded_checker_declines_only_what_could_be_slow() {
     let verdict = |schema: Value, mut arguments: Value| {
-        Checker::wary(&portable_input(&schema).unwrap())
-            .unwrap()
-            .arguments(&mut arguments)
-            .map(|it| it.is_ok())
+        let checker = Checker::bounded(&portable_input(&schema).unwrap()).unwrap();
+        match checker.arguments(&mut arguments) {
+            Ok(()) => Some(true),
+            Err(CheckError::Mismatch(_)) => Some(false),
+            Err(CheckError::TooSlow) => None,
+        }
     };
     assert_eq!(
         verdict(schema(), json!({"text": "x".repeat(1 << 20)})),

@@ -1,4 +1,5 @@
-//! What a command sees: a mount wherever a path stands otherwise than the directory above it.
+//! What a command sees: a mount wherever a path's access differs from that of the directory above
+//! it.
 
 mod walk;
 
@@ -12,9 +13,9 @@ use toolpen_files::{Reason, Standing, Survey};
 use toolpen_policy::Places;
 
 use super::git;
-use super::warden::is_placeholder;
+use super::reaper::is_placeholder;
 
-const SYSTEM: [&str; 9] = [
+const SYSTEM_DIRECTORIES: [&str; 9] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -26,9 +27,9 @@ const SYSTEM: [&str; 9] = [
     "/nix/store",
 ];
 /// Bubblewrap takes 9,000 arguments at most, and each mount costs it more than the last.
-const MOUNTS: usize = 2000;
+const MAX_MOUNTS: usize = 2000;
 /// Fewer directories than this are not worth another thread.
-pub(super) const SHARE: usize = 16;
+pub(super) const DIRECTORIES_PER_THREAD: usize = 16;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Mount {
@@ -49,50 +50,57 @@ pub(super) enum Mount {
 
 #[derive(Default)]
 pub(super) struct Layout {
-    /// In the order that they are made: a directory comes before what is in it.
+    /// The mounts, in the order that they are made: a directory comes before what is in it.
     pub mounts: BTreeMap<PathBuf, Mount>,
-    /// Paths that must not come to exist. Only what exists can be mounted over, so each needs an empty directory.
+    /// Paths that must not come to exist. Only what exists can be mounted over, so each needs an
+    /// empty directory.
     pub placeholders: Vec<PathBuf>,
 }
 
 impl Layout {
-    /// Lists every directory that `survey` shows, once, and examines only the entries that stand out.
+    /// Lists every directory that `survey` shows, once, and examines only the entries whose access
+    /// may differ from their directory's.
     pub fn of(survey: &Survey, places: &Places, cancelled: &CancellationToken) -> io::Result<Self> {
         let workspace = places.workspace.as_deref();
-        let landmarks: BTreeSet<_> = survey.landmarks().chain(workspace).collect();
+        let rule_paths: BTreeSet<_> = survey.landmarks().chain(workspace).collect();
         let mut layout = Self::base(survey, places.home.as_deref());
-        let links = walk::add_mounts(&mut layout, survey, workspace, &landmarks, cancelled)?;
-        links
-            .iter()
-            .for_each(|link| layout.guard_target(link, survey.standing(link)));
+
+        let links = walk::add_mounts(&mut layout, survey, workspace, &rule_paths, cancelled)?;
+        for link in &links {
+            layout.guard_target(link, survey.standing(link));
+        }
+
         if layout
             .mounts
             .values()
             .any(|mount| *mount == Mount::Writable)
         {
             let names = survey.protected_names();
-            for path in names.iter().map(PathBuf::as_path).chain(landmarks) {
+            for path in names.iter().map(PathBuf::as_path).chain(rule_paths) {
                 if survey.standing(path) != Standing::Writable {
                     layout.reserve(path);
                 }
             }
             layout.pin_directories();
         }
-        let kernels = [
+
+        let kernel_mounts = [
             ("/proc", Mount::Processes),
             ("/dev", Mount::Devices),
             ("/dev/shm", Mount::Scratch),
         ];
         layout
             .mounts
-            .extend(kernels.map(|(path, mount)| (path.into(), mount)));
+            .extend(kernel_mounts.map(|(path, mount)| (path.into(), mount)));
         if let Some(start) = workspace.filter(|workspace| !layout.shows(workspace)) {
             layout.mounts.insert(start.into(), Mount::Empty);
         }
-        if layout.mounts.len() > MOUNTS {
+
+        if layout.mounts.len() > MAX_MOUNTS {
             return Err(io::Error::other(format!(
-                "over {MOUNTS} hidden or protected paths would have to be masked. The user can exempt some under \
-                 [files] in the config, or deny reading the directory that holds them"
+                "over {MAX_MOUNTS} hidden or protected paths would have to be masked. \
+                 The user can exempt some under [files] in the config, \
+                 or deny reading the directory that holds them"
             )));
         }
         Ok(layout)
@@ -100,12 +108,15 @@ impl Layout {
 
     /// Whether the command sees the host's own `path`.
     pub fn shows(&self, path: &Path) -> bool {
-        matches!(self.over(path), Some(Mount::ReadOnly | Mount::Writable))
+        matches!(
+            self.enclosing_mount(path),
+            Some(Mount::ReadOnly | Mount::Writable)
+        )
     }
 
     fn base(survey: &Survey, home: Option<&Path>) -> Self {
         let mut layout = Self::default();
-        // Where the host has these, a grant of a directory above them shows the real ones.
+        // The home directory and `/tmp` are scratch space, unless a grant shows the real ones.
         for scratch in home
             .into_iter()
             .filter(|home| home.parent().is_some())
@@ -115,8 +126,13 @@ impl Layout {
                 layout.mounts.insert(scratch.into(), Mount::Scratch);
             }
         }
+
         if survey.standing(Path::new("/")) == Standing::Barred(Reason::NotGranted) {
-            for path in SYSTEM.iter().map(Path::new).filter(|path| path.exists()) {
+            for path in SYSTEM_DIRECTORIES
+                .iter()
+                .map(Path::new)
+                .filter(|path| path.exists())
+            {
                 layout.mounts.insert(
                     path.into(),
                     fs::read_link(path).map_or(Mount::ReadOnly, Mount::Link),
@@ -130,7 +146,7 @@ impl Layout {
     /// Masks what not every user may read, which matters when the host runs as root.
     fn mask_private(&mut self, directory: &Path) {
         let entries = fs::read_dir(directory).into_iter().flatten().flatten();
-        // Most are links, whose own modes say nothing.
+        // Most entries are links, whose own modes say nothing.
         for entry in entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_symlink()))
         {
             match entry.metadata() {
@@ -144,30 +160,27 @@ impl Layout {
     }
 
     /// The mount that `path` lies in.
-    fn over(&self, path: &Path) -> Option<&Mount> {
+    fn enclosing_mount(&self, path: &Path) -> Option<&Mount> {
         path.ancestors()
             .find_map(|ancestor| self.mounts.get(ancestor))
     }
 
     fn show(&mut self, path: &Path, mount: Mount) {
-        if self.over(path) != Some(&mount) {
+        if self.enclosing_mount(path) != Some(&mount) {
             self.mounts.insert(path.into(), mount);
         }
     }
 
     fn mask(&mut self, path: &Path, is_directory: bool) {
-        if self.shows(path) {
-            if is_directory {
-                self.mounts.retain(|inner, _| !inner.starts_with(path));
-            }
-            self.mounts.insert(
-                path.into(),
-                if is_directory {
-                    Mount::Empty
-                } else {
-                    Mount::Sealed
-                },
-            );
+        if !self.shows(path) {
+            return;
+        }
+
+        if is_directory {
+            self.mounts.retain(|inner, _| !inner.starts_with(path));
+            self.mounts.insert(path.into(), Mount::Empty);
+        } else {
+            self.mounts.insert(path.into(), Mount::Sealed);
         }
     }
 
@@ -176,22 +189,24 @@ impl Layout {
         self.mounts.retain(|inner, mount| {
             *mount != Mount::Writable || !inner.starts_with(path) || inner == path
         });
-        if self.over(path) == Some(&Mount::Writable) {
+        if self.enclosing_mount(path) == Some(&Mount::Writable) {
             self.mounts.insert(path.into(), Mount::ReadOnly);
         }
     }
 
-    /// Extends the standing of a link's name to where it leads, since the kernel follows it unasked.
+    /// Applies the rule for a link's name to its target, since the kernel follows the link unasked.
     fn guard_target(&mut self, link: &Path, standing: Standing) {
         let Ok(text) = fs::read_link(link) else {
             return;
         };
+
         let target = toolpen_files::real_path(&link.with_file_name(text), None);
         let is_secret = matches!(standing, Standing::Barred(_)) && !link.ends_with(".git");
         // A link such as `ca.pem` may lead to the system's certificates, which are nobody's secret.
-        let is_system = SYSTEM
+        let is_system = SYSTEM_DIRECTORIES
             .iter()
             .any(|system| target.starts_with(system) && !link.starts_with(system));
+
         match fs::metadata(&target) {
             Err(_) => self.reserve(&target),
             Ok(found) if is_secret && !is_system && !link.starts_with(&target) => {
@@ -206,7 +221,8 @@ impl Layout {
         }
     }
 
-    /// Keeps `path` from being created, by taking the place of the first part of it that is missing.
+    /// Keeps `path` from being created, by taking the place of the first part of it that is
+    /// missing.
     fn reserve(&mut self, path: &Path) {
         let is_vacant =
             |path: &&Path| fs::symlink_metadata(path).map_or(true, |found| is_placeholder(&found));
@@ -215,13 +231,14 @@ impl Layout {
         };
         let Some(parent) = vacant
             .parent()
-            .filter(|parent| self.over(parent) == Some(&Mount::Writable))
+            .filter(|parent| self.enclosing_mount(parent) == Some(&Mount::Writable))
         else {
             return;
         };
         if !parent.canonicalize().is_ok_and(|real| real == parent) || !parent.is_dir() {
             return;
         }
+
         if parent.ends_with(".cargo") {
             // Cargo gives up when it finds a directory in the place of a config file.
             self.freeze(parent);
@@ -231,14 +248,15 @@ impl Layout {
         }
     }
 
-    /// A mount point cannot be renamed, but a directory above it can, which would carry it away from its rule.
+    /// A mount point cannot be renamed, but a directory above it can, which would carry it away
+    /// from its rule.
     fn pin_directories(&mut self) {
         let above = self.mounts.keys().flat_map(|path| path.ancestors().skip(1));
-        let loose: BTreeSet<_> = above
-            .filter(|path| self.over(path) == Some(&Mount::Writable))
+        let unpinned: BTreeSet<_> = above
+            .filter(|path| self.enclosing_mount(path) == Some(&Mount::Writable))
             .map(Path::to_owned)
             .collect();
         self.mounts
-            .extend(loose.into_iter().map(|path| (path, Mount::Writable)));
+            .extend(unpinned.into_iter().map(|path| (path, Mount::Writable)));
     }
 }

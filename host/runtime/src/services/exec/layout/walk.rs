@@ -1,4 +1,4 @@
-//! Listing the directories that a command is shown, to find what stands out in them.
+//! Listing the directories that a command is shown, to find the entries that need mounts.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
@@ -10,20 +10,21 @@ use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
 use toolpen_files::{Reason, Standing, Survey};
 
-use super::{Layout, Mount, SHARE, git};
+use super::{DIRECTORIES_PER_THREAD, Layout, Mount, git};
 
-/// Adds the mounts for `landmarks` and what is in them. Gives the links with hidden or unwritable names.
+/// Adds the mounts for `rule_paths` and what is in them. Gives the links with hidden or unwritable
+/// names.
 pub(super) fn add_mounts(
     layout: &mut Layout,
     survey: &Survey,
     workspace: Option<&Path>,
-    landmarks: &BTreeSet<&Path>,
+    rule_paths: &BTreeSet<&Path>,
     cancelled: &CancellationToken,
 ) -> io::Result<Vec<PathBuf>> {
     let mut walk = Walk {
         survey,
         workspace,
-        landmarks: landmarks
+        rule_paths: rule_paths
             .iter()
             .map(|path| path.as_os_str().to_owned())
             .collect(),
@@ -31,21 +32,25 @@ pub(super) fn add_mounts(
         directories: Vec::new(),
         links: Vec::new(),
     };
-    for &landmark in landmarks {
+
+    for &rule_path in rule_paths {
         // A grant is of a real path. If a link has taken its place since, it gives nothing.
-        if landmark.canonicalize().is_ok_and(|real| real == landmark) {
-            walk.judge(landmark, fs::metadata(landmark)?.file_type());
+        if rule_path.canonicalize().is_ok_and(|real| real == rule_path) {
+            walk.mount_path(rule_path, fs::metadata(rule_path)?.file_type());
         }
+
         while !walk.directories.is_empty() {
             let level = std::mem::take(&mut walk.directories);
             let list =
                 |directory: &PathBuf| (!cancelled.is_cancelled()).then(|| walk.list(directory));
-            let listings: Option<Vec<_>> = level.par_iter().with_min_len(SHARE).map(list).collect();
-            for (directory, listing) in level
-                .iter()
-                .zip(listings.ok_or(io::ErrorKind::Interrupted)?)
-            {
-                walk.take_in(directory, listing);
+            let listings: Option<Vec<_>> = level
+                .par_iter()
+                .with_min_len(DIRECTORIES_PER_THREAD)
+                .map(list)
+                .collect();
+            let listings = listings.ok_or(io::ErrorKind::Interrupted)?;
+            for (directory, listing) in level.iter().zip(listings) {
+                walk.mount_entries(directory, listing);
             }
         }
     }
@@ -55,16 +60,16 @@ pub(super) fn add_mounts(
 struct Walk<'a> {
     survey: &'a Survey,
     workspace: Option<&'a Path>,
-    /// These are judged in their own turn.
-    landmarks: HashSet<OsString>,
+    /// The paths that rules name. Each is mounted separately, so a listing skips them.
+    rule_paths: HashSet<OsString>,
     layout: &'a mut Layout,
-    /// Shown, and still to be listed.
+    /// Directories that are shown, and still to be listed.
     directories: Vec<PathBuf>,
     /// Links with hidden or unwritable names.
     links: Vec<PathBuf>,
 }
 
-struct Entry {
+struct ListedEntry {
     path: PathBuf,
     kind: FileType,
     /// Whether its name is on the hidden or the unwritable list.
@@ -72,7 +77,7 @@ struct Entry {
 }
 
 impl Walk<'_> {
-    fn judge(&mut self, path: &Path, kind: FileType) {
+    fn mount_path(&mut self, path: &Path, kind: FileType) {
         let mount = match self.survey.standing(path) {
             // A read-only mount does not keep a socket from being connected to.
             _ if !kind.is_dir() && !kind.is_file() => return self.layout.mask(path, false),
@@ -85,9 +90,11 @@ impl Walk<'_> {
             Standing::Barred(Reason::NotGranted) if Some(path) != self.workspace => return,
             Standing::Barred(_) => return self.layout.mask(path, kind.is_dir()),
         };
+
         self.layout.show(path, mount);
-        self.directories
-            .extend(kind.is_dir().then(|| path.to_owned()));
+        if kind.is_dir() {
+            self.directories.push(path.to_owned());
+        }
     }
 
     /// Whether `path` is a `.git` that nothing but its own name hides.
@@ -101,17 +108,18 @@ impl Walk<'_> {
         path.ends_with(".git") && path.parent().is_some_and(is_in_reach)
     }
 
-    /// The entries that may stand otherwise than `directory`, or hold something that does.
-    fn list(&self, directory: &Path) -> io::Result<Vec<Entry>> {
+    /// The entries whose access may differ from that of `directory`, or that may hold such entries.
+    fn list(&self, directory: &Path) -> io::Result<Vec<ListedEntry>> {
         let mut entries = Vec::new();
         for entry in fs::read_dir(directory)? {
             let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
-            entries.push(Entry {
+            entries.push(ListedEntry {
                 is_listed: self.survey.is_listed(&path),
                 path,
                 kind,
             });
         }
+
         // A link may freeze the directory, and then each file needs a mount of its own.
         if !entries.iter().any(|entry| entry.kind.is_symlink()) {
             entries.retain(|entry| entry.is_listed || !entry.kind.is_file());
@@ -119,39 +127,42 @@ impl Walk<'_> {
         Ok(entries)
     }
 
-    fn take_in(&mut self, directory: &Path, listing: io::Result<Vec<Entry>>) {
+    fn mount_entries(&mut self, directory: &Path, listing: io::Result<Vec<ListedEntry>>) {
         let mut entries = match listing {
             Ok(entries) => entries,
             Err(error) if error.kind() == io::ErrorKind::NotFound => return,
             // What cannot be listed may hold anything.
             Err(_) => return self.layout.mask(directory, true),
         };
+
         let mut is_frozen = false;
-        for Entry {
+        for ListedEntry {
             path: link,
             is_listed,
             ..
         } in entries.extract_if(.., |entry| entry.kind.is_symlink())
         {
-            let stands_out = is_listed || self.landmarks.contains(link.as_os_str());
-            if stands_out && self.survey.standing(&link) != Standing::Writable {
-                is_frozen |= self.layout.over(directory) == Some(&Mount::Writable);
+            let has_own_rule = is_listed || self.rule_paths.contains(link.as_os_str());
+            if has_own_rule && self.survey.standing(&link) != Standing::Writable {
+                is_frozen |= self.layout.enclosing_mount(directory) == Some(&Mount::Writable);
                 self.links.push(link);
             }
         }
-        // A link cannot be mounted over, so only a read-only directory keeps it from being replaced.
+        // A link cannot be mounted over, so only a read-only directory keeps it from being
+        // replaced.
         if is_frozen {
             self.layout.mounts.insert(directory.into(), Mount::ReadOnly);
         }
-        entries.retain(|entry| !self.landmarks.contains(entry.path.as_os_str()));
-        for Entry {
+
+        entries.retain(|entry| !self.rule_paths.contains(entry.path.as_os_str()));
+        for ListedEntry {
             path,
             kind,
             is_listed,
         } in entries
         {
             if is_frozen || !(kind.is_dir() || kind.is_file()) || is_listed {
-                self.judge(&path, kind);
+                self.mount_path(&path, kind);
             } else if kind.is_dir() {
                 self.directories.push(path);
             }

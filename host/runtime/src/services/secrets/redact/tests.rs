@@ -29,7 +29,7 @@ fn streamed(redactor: &Redactor, chunks: &[Result<&str, ()>]) -> Vec<Result<Stri
     block_on(
         redactor
             .stream(chunks)
-            .map(|chunk| chunk.map(|it| String::from_utf8(it.into()).unwrap()))
+            .map(|chunk| chunk.map(|bytes| String::from_utf8(bytes.into()).unwrap()))
             .collect(),
     )
 }

@@ -1,4 +1,5 @@
-//! One connection to a server, which can be sent only so much at once, and cancels its query when it is dropped.
+//! One connection to a server. It limits how much the server may send at once, and cancels its
+//! query when it is dropped.
 
 use std::io;
 use std::pin::Pin;
@@ -13,28 +14,37 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::endpoint::Endpoint;
-use super::words;
+use super::{SqlError, describe};
 
 /// Room for the protocol's own bytes, and for what is read ahead.
 const OVERHEAD: usize = 1 << 20;
-const CANCEL_PATIENCE: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Fixes how values are spelled, and asks whether the role is, or can become, one that reaches past a transaction.
+/// Fixes how values are spelled, and asks whether the role is, or can become, one that reaches past
+/// a transaction.
 const SET_UP: &str = "SET DateStyle = ISO; SET extra_float_digits = 3; SET bytea_output = hex; \
     SELECT FROM pg_catalog.pg_roles WHERE pg_catalog.pg_has_role(session_user, oid, 'MEMBER') AND (rolsuper \
     OR rolreplication OR rolname IN \
     ('pg_execute_server_program', 'pg_read_server_files', 'pg_write_server_files', 'pg_signal_backend'))";
-/// Ends a query even when this process exits before it can cancel. Not every server has the setting.
+/// Ends a query even when this process exits before it can cancel. Not every server has the
+/// setting.
 const WATCH_CLIENT: &str = "SET client_connection_check_interval = 250";
-/// Or a router may forget an idle connection, and the next query would wait on it until it timed out.
+/// Without this a router may forget an idle connection, and the next query would wait on it until
+/// it timed out.
 const KEEP_ALIVE: &str = "SET tcp_keepalives_idle = 60";
 
-const SUPERUSER: &str = "the database's role is a superuser, or has a superuser's power over the server's files, \
-programs, sessions or replication, which a read-only transaction does not restrain. The user can make a reader role, \
-and name it under [databases] in the config:
-  CREATE ROLE toolpen_reader LOGIN PASSWORD '...';
-  GRANT pg_read_all_data TO toolpen_reader;
-Or they can accept the risk, with `allow_superuser = true` in that entry";
+/// Why no connection to one host was made.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConnectError {
+    #[error(transparent)]
+    Dial(#[from] io::Error),
+    #[error("{}", describe(.0))]
+    Server(#[from] tokio_postgres::Error),
+    #[error("it did not answer in time")]
+    TimedOut,
+    #[error("it is not the kind of server that `target_session_attrs` asks for")]
+    WrongKind,
+}
 
 pub(super) struct Connection {
     pub client: Client,
@@ -47,7 +57,8 @@ pub(super) struct Connection {
     _driver: AbortOnDropHandle<Result<(), tokio_postgres::Error>>,
 }
 
-/// Counts what has arrived since the last row. The driver buffers a whole row, which can be a gigabyte.
+/// Counts what has arrived since the last row. The driver buffers a whole row, which can be a
+/// gigabyte.
 pub(super) struct Meter {
     allowance: usize,
     used: AtomicUsize,
@@ -65,48 +76,48 @@ impl Connection {
         endpoint: &Arc<Endpoint>,
         allow_superuser: bool,
         row_limit: usize,
-    ) -> Result<Self, String> {
-        let mut opened = Self::to(endpoint, 0, row_limit).await;
+    ) -> Result<Self, SqlError> {
+        let mut opened = Self::connect(endpoint, 0, row_limit).await;
         for host in 1..endpoint.config.get_hosts().len() {
             if opened.is_err() {
-                opened = Self::to(endpoint, host, row_limit).await;
+                opened = Self::connect(endpoint, host, row_limit).await;
             }
         }
-        let connection = opened.map_err(|why| {
-            format!(
-                "cannot connect to the database: {why}{}",
-                endpoint.hint(&why)
-            )
+        let connection = opened.map_err(|cause| SqlError::Connect {
+            hint: endpoint.hint(&cause.to_string()),
+            cause,
         })?;
+
         let client = &connection.client;
         let (set_up, ..) = futures::join!(
             client.simple_query(SET_UP),
             client.batch_execute(WATCH_CLIENT),
             client.batch_execute(KEEP_ALIVE)
         );
-        let is_superuser = set_up
-            .map_err(|error| words(&error))?
+        let is_superuser = set_up?
             .iter()
-            .any(|it| matches!(it, SimpleQueryMessage::Row(_)));
+            .any(|message| matches!(message, SimpleQueryMessage::Row(_)));
         if is_superuser && !allow_superuser {
-            Err(SUPERUSER.into())
-        } else {
-            Ok(connection)
+            return Err(SqlError::Superuser);
         }
+
+        Ok(connection)
     }
 
-    async fn to(endpoint: &Arc<Endpoint>, host: usize, row_limit: usize) -> Result<Self, String> {
+    async fn connect(
+        endpoint: &Arc<Endpoint>,
+        host: usize,
+        row_limit: usize,
+    ) -> Result<Self, ConnectError> {
         let allowance = row_limit.saturating_add(OVERHEAD);
         let meter = Arc::new(Meter {
             allowance,
             used: AtomicUsize::new(0),
             ran_out: AtomicBool::new(false),
         });
+
         let connecting = async {
-            let (socket, tls) = endpoint
-                .dial(host)
-                .await
-                .map_err(|error| error.to_string())?;
+            let (socket, tls) = endpoint.dial(host).await?;
             let (reader, writer) = tokio::io::split(socket);
             let socket = tokio::io::join(
                 Metered {
@@ -119,17 +130,16 @@ impl Connection {
                 .config
                 .connect_raw(socket, tls)
                 .await
-                .map_err(|error| words(&error))
+                .map_err(ConnectError::Server)
         };
         let connected = tokio::time::timeout(endpoint.connect_timeout(), connecting).await;
-        let (client, driver) = connected.map_err(|_| "it did not answer in time")??;
+        let (client, driver) = connected.map_err(|_| ConnectError::TimedOut)??;
         let _driver = AbortOnDropHandle::new(tokio::spawn(driver));
-        if !is_wanted(&client, endpoint.config.get_target_session_attrs())
-            .await
-            .map_err(|error| words(&error))?
-        {
-            return Err("it is not the kind of server that `target_session_attrs` asks for".into());
+
+        if !is_wanted(&client, endpoint.config.get_target_session_attrs()).await? {
+            return Err(ConnectError::WrongKind);
         }
+
         Ok(Self {
             client,
             meter,
@@ -141,7 +151,8 @@ impl Connection {
     }
 }
 
-/// The driver checks this only on connections that it dials itself.
+/// Whether the server is of this `kind`. The driver checks that only on connections that it dials
+/// itself.
 async fn is_wanted(
     client: &Client,
     kind: TargetSessionAttrs,
@@ -149,20 +160,29 @@ async fn is_wanted(
     if kind == TargetSessionAttrs::Any {
         return Ok(true);
     }
+
     let shown = client.simple_query("SHOW transaction_read_only").await?;
-    let is_on = |message: &SimpleQueryMessage| matches!(message, SimpleQueryMessage::Row(row) if matches!(row.try_get(0), Ok(Some("on"))));
+    let is_on = |message: &SimpleQueryMessage| match message {
+        SimpleQueryMessage::Row(row) => matches!(row.try_get(0), Ok(Some("on"))),
+        _ => false,
+    };
     Ok(shown.iter().any(is_on) == (kind == TargetSessionAttrs::ReadOnly))
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let (true, Ok(runtime)) = (self.busy, tokio::runtime::Handle::try_current()) else {
+        if !self.busy {
+            return;
+        }
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
             return;
         };
-        let (token, endpoint, host) =
-            (self.client.cancel_token(), self.endpoint.clone(), self.host);
+
+        let token = self.client.cancel_token();
+        let endpoint = self.endpoint.clone();
+        let host = self.host;
         // The caller is gone, so there is nobody to tell if this fails.
-        runtime.spawn(tokio::time::timeout(CANCEL_PATIENCE, async move {
+        runtime.spawn(tokio::time::timeout(CANCEL_TIMEOUT, async move {
             let (socket, tls) = endpoint.dial(host).await.ok()?;
             token.cancel_query_raw(socket, tls).await.ok()
         }));
@@ -189,6 +209,7 @@ impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
             self.meter.ran_out.store(true, Relaxed);
             return Poll::Ready(Err(io::ErrorKind::FileTooLarge.into()));
         }
+
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.reader).poll_read(cx, buffer))?;
         self.meter

@@ -12,12 +12,13 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::either::Either;
 use toolpen_policy::is_loopback;
 
+use super::DatabaseConfigError;
 use super::tls::{self, Trust};
 
 const DEFAULT_PORT: u16 = 5432;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const TLS_HINT: &str = ". In its URL, the user can name the authority that signed the server's certificate with \
-`sslrootcert=FILE`, or choose less protection with `sslmode`";
+const TLS_HINT: &str = ". In its URL, the user can name the authority that signed the server's \
+    certificate with `sslrootcert=FILE`, or choose less protection with `sslmode`";
 
 type Socket = Either<TcpStream, UnixStream>;
 type Handshake = <MakeRustlsConnect as MakeTlsConnect<Socket>>::TlsConnect;
@@ -28,11 +29,13 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    /// Its errors repeat no part of `url`: in a malformed one, any part may be the password.
-    pub fn parse(url: &str) -> Result<Self, String> {
+    pub fn parse(url: &str) -> Result<Self, DatabaseConfigError> {
         let (address, options) = url.split_once('?').unwrap_or((url, ""));
+
         // The driver knows neither the modes that verify nor `sslrootcert`.
-        let (mut mode, mut roots, mut others) = (None, None, Vec::new());
+        let mut mode = None;
+        let mut roots = None;
+        let mut others = Vec::new();
         for option in options.split('&') {
             match url::form_urlencoded::parse(option.as_bytes()).next() {
                 Some((key, value)) if key == "sslmode" => mode = Some(value),
@@ -41,15 +44,18 @@ impl Endpoint {
                 None => {}
             }
         }
-        let mut config: Config = format!("{address}?{}", others.join("&")).parse().map_err(|_| {
-            "its URL is malformed or has an unknown option. Special characters in a password must be percent-encoded"
-        })?;
+
+        // The driver's error is dropped, because it may quote the password.
+        let mut config: Config = format!("{address}?{}", others.join("&"))
+            .parse()
+            .map_err(|_| DatabaseConfigError::MalformedUrl)?;
         if config.get_hosts().is_empty() {
-            return Err("its URL names no host".into());
+            return Err(DatabaseConfigError::NoHost);
         }
         if config.get_application_name().is_none() {
             config.application_name("toolpen");
         }
+
         let (mode, verify) = match mode.as_deref() {
             Some("disable") => (SslMode::Disable, false),
             // Other clients would hand the password to whoever answered.
@@ -57,13 +63,10 @@ impl Endpoint {
             None | Some("allow" | "prefer") => (SslMode::Prefer, false),
             Some("require") => (SslMode::Require, false),
             Some("verify-ca" | "verify-full") => (SslMode::Require, true),
-            Some(_) => {
-                return Err(
-                    "`sslmode` must be disable, prefer, require, verify-ca or verify-full".into(),
-                );
-            }
+            Some(_) => return Err(DatabaseConfigError::UnknownSslMode),
         };
         config.ssl_mode(mode);
+
         let trust = match roots.as_deref() {
             None if !verify => Trust::Anyone,
             None | Some("system") => Trust::System,
@@ -71,7 +74,7 @@ impl Endpoint {
         };
         Ok(Self {
             config,
-            tls: tls::connector(trust).map_err(|error| format!("TLS cannot be set up: {error}"))?,
+            tls: tls::connector(trust)?,
         })
     }
 
@@ -99,6 +102,7 @@ impl Endpoint {
             .or(ports.first())
             .copied()
             .unwrap_or(DEFAULT_PORT);
+
         let (socket, name) = match &self.config.get_hosts()[index] {
             Host::Tcp(name) => {
                 let socket = match self.config.get_hostaddrs().get(index) {
@@ -108,28 +112,28 @@ impl Endpoint {
                 socket.set_nodelay(true)?;
                 (Either::Left(socket), name.as_str())
             }
-            Host::Unix(directory) => (
-                Either::Right(
-                    UnixStream::connect(directory.join(format!(".s.PGSQL.{port}"))).await?,
-                ),
-                "localhost",
-            ),
+            Host::Unix(directory) => {
+                let path = directory.join(format!(".s.PGSQL.{port}"));
+                (Either::Right(UnixStream::connect(path).await?), "localhost")
+            }
         };
+
         let handshake = MakeTlsConnect::<Socket>::make_tls_connect(&mut self.tls.clone(), name);
         Ok((socket, handshake.map_err(io::Error::other)?))
     }
 }
 
-/// Whether every server that it may connect to is on this machine.
+/// Whether every server that `config` may connect to is on this machine.
 fn is_local(config: &Config) -> bool {
     let is_loopback_address = |address: &IpAddr| address.to_canonical().is_loopback();
     let is_local_host = |host: &Host| match host {
         Host::Tcp(name) => name.parse().map_or_else(
             |_| is_loopback(&url::Host::Domain(name)),
-            |it| is_loopback_address(&it),
+            |address| is_loopback_address(&address),
         ),
         Host::Unix(_) => true,
     };
+
     config.get_hosts().iter().all(is_local_host)
         && config.get_hostaddrs().iter().all(is_loopback_address)
 }

@@ -16,55 +16,56 @@ use tokio_postgres::error::{ErrorPosition, SqlState};
 use tokio_postgres::types::Type;
 use tokio_postgres::{Column, Error, SimpleQueryMessage, SimpleQueryStream};
 
+pub(super) use self::connection::ConnectError;
 use self::connection::Connection;
 use self::endpoint::Endpoint;
+pub(super) use self::tls::TlsError;
 use self::values::{Param, Text};
 use super::rows::Rows;
-use super::{DEFAULT_ROWS, Request};
+use super::{DEFAULT_ROWS, DatabaseConfigError, QueryRequest, SqlError};
 use crate::types::text::{causes, shortened};
 
-const CONNECTIONS: usize = 16;
-/// The server stores a whole batch before it sends any of it. The default number of rows takes one.
+const MAX_CONNECTIONS: usize = 16;
+/// The server stores a whole batch before it sends any of it. The default number of rows takes one
+/// batch.
 const BATCH: u64 = DEFAULT_ROWS + 1;
 /// How much of each part of an error is shown. A query can put any value in one.
-const ERROR_PART: usize = 2000;
-const NO_ROWS: &str = "the database is read-only: only a statement that returns rows can run";
+const MAX_ERROR_PART: usize = 2000;
 
 pub(super) struct Postgres {
     endpoint: Arc<Endpoint>,
     allow_superuser: bool,
     idle: Mutex<Vec<Connection>>,
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
+/// A query's error, and what it means for the connection.
 enum Failure {
-    Database(Error),
-    Refused(String),
+    /// The server reported an error, and a rollback may make the session usable again.
+    Recoverable(Error),
+    /// The session is in an unknown state, so its connection must be closed.
+    Fatal(SqlError),
 }
 
 /// Whether a query has left its session as good as new.
-enum Session {
+enum SessionState {
     Reset,
-    Spent,
+    Dirty,
 }
 
 impl Postgres {
-    pub fn new(url: &str, allow_superuser: bool) -> Result<Arc<Self>, String> {
+    pub fn new(url: &str, allow_superuser: bool) -> Result<Arc<Self>, DatabaseConfigError> {
         let endpoint = Arc::new(Endpoint::parse(url)?);
         Ok(Arc::new(Self {
             endpoint,
             allow_superuser,
             idle: Mutex::default(),
-            turns: Semaphore::new(CONNECTIONS),
+            permits: Semaphore::new(MAX_CONNECTIONS),
         }))
     }
 
-    pub async fn query(&self, request: Request, mut rows: Rows) -> Result<String, String> {
-        let _turn = self
-            .turns
-            .acquire()
-            .await
-            .map_err(|error| error.to_string())?;
+    pub async fn query(&self, request: QueryRequest, mut rows: Rows) -> Result<String, SqlError> {
+        let _permit = self.permits.acquire().await?;
         let idle =
             std::iter::from_fn(|| self.idle.lock().pop()).find(|idle| !idle.client.is_closed());
         let mut connection = match idle {
@@ -73,21 +74,23 @@ impl Postgres {
                 Connection::open(&self.endpoint, self.allow_superuser, rows.byte_limit()).await?
             }
         };
+
         connection.busy = true;
         connection.meter.refill();
         let (session, result) = match run(&connection, &request, &mut rows).await {
             Ok(session) => (session, Ok(())),
-            Err(_) if connection.meter.ran_out() => (Session::Spent, rows.oversized()),
-            Err(Failure::Refused(words)) => (Session::Spent, Err(words)),
-            Err(Failure::Database(error)) => {
+            Err(_) if connection.meter.ran_out() => (SessionState::Dirty, rows.oversized()),
+            Err(Failure::Fatal(error)) => (SessionState::Dirty, Err(error)),
+            Err(Failure::Recoverable(error)) => {
                 let ended = connection.client.batch_execute(&reset()).await;
                 (
-                    ended.map_or(Session::Spent, |()| Session::Reset),
-                    Err(words(&error)),
+                    ended.map_or(SessionState::Dirty, |()| SessionState::Reset),
+                    Err(error.into()),
                 )
             }
         };
-        if let Session::Reset = session {
+
+        if let SessionState::Reset = session {
             connection.busy = false;
             self.idle.lock().push(connection);
         }
@@ -95,7 +98,7 @@ impl Postgres {
     }
 }
 
-fn begin(request: &Request) -> String {
+fn begin(request: &QueryRequest) -> String {
     let timeout = request.timeout_ms.map(|ms| {
         format!(
             "; SET LOCAL statement_timeout = {}",
@@ -105,22 +108,26 @@ fn begin(request: &Request) -> String {
     format!("BEGIN READ ONLY{}", timeout.unwrap_or_default())
 }
 
-/// A rollback undoes settings, cursors and `LISTEN`. Advisory locks and the seed of `random()` outlast it.
+/// A rollback undoes settings, cursors and `LISTEN`. Advisory locks and the seed of `random()`
+/// outlast it.
 ///
-/// `DISCARD ALL` would leave the seed, and drop the statements with which the driver looks up types.
+/// `DISCARD ALL` would leave the seed, and drop the statements with which the driver looks up
+/// types.
 fn reset() -> String {
     let seed = RandomState::new().hash_one(()) as i64 as f64 / i64::MAX as f64;
     format!("ROLLBACK; SELECT pg_catalog.pg_advisory_unlock_all(), pg_catalog.setseed({seed})")
 }
 
-/// Two round trips, up to the default number of rows: one to learn the statement's types, and one to run it and reset the session.
+/// Runs a query. That takes two round trips, up to the default number of rows: one to learn the
+/// statement's types, and one to run it and reset the session.
 ///
-/// It runs as a cursor, so that the server stops after the rows that are wanted and sends each value as its own text.
+/// The query runs as a cursor, so that the server stops after the rows that are wanted and sends
+/// each value as its own text.
 async fn run(
     connection: &Connection,
-    request: &Request,
+    request: &QueryRequest,
     rows: &mut Rows,
-) -> Result<Session, Failure> {
+) -> Result<SessionState, Failure> {
     let client = &connection.client;
     // A prepared statement cannot hold a second one.
     let ((), statement) = future::try_join(
@@ -129,6 +136,7 @@ async fn run(
     )
     .await?;
     request.expect_params(statement.params().len())?;
+
     rows.columns(statement.columns().iter().map(Column::name));
     let types: Vec<_> = statement
         .columns()
@@ -150,6 +158,7 @@ async fn run(
             .try_collect::<Vec<_>>()
             .await
     };
+
     // One more than is wanted shows whether the result is cut short.
     let wanted = rows.max_rows().saturating_add(1);
     let is_one_batch = wanted <= BATCH;
@@ -160,10 +169,11 @@ async fn run(
     );
     let first_batch = async {
         let batch = client.simple_query_raw(&fetch).await;
-        // Closing it now spares the server a third exchange.
+        // Closing the statement now spares the server a third exchange.
         drop(statement);
         batch
     };
+
     let mut batch = match future::try_join(declared, first_batch).await {
         Ok((_, batch)) => batch,
         Err(error)
@@ -172,18 +182,20 @@ async fn run(
                 Some(&SqlState::SYNTAX_ERROR | &SqlState::FEATURE_NOT_SUPPORTED)
             ) =>
         {
-            // Some of these, such as `ANALYZE` and `PREPARE TRANSACTION`, have effects that no rollback undoes.
+            // Some statements that cannot be cursors, such as `ANALYZE` and `PREPARE TRANSACTION`,
+            // have effects that no rollback undoes.
             if types.is_empty() {
-                return Err(Failure::Refused(NO_ROWS.into()));
+                return Err(Failure::Fatal(SqlError::ReturnsNoRows));
             }
             return run_without_cursor(connection, request, rows).await;
         }
         Err(error) => return Err(error.into()),
     };
+
     let mut fetched = 0;
     loop {
-        let Some(count) = take(connection, batch, &types, rows).await? else {
-            return Ok(Session::Spent);
+        let Some(count) = read_batch(connection, batch, &types, rows).await? else {
+            return Ok(SessionState::Dirty);
         };
         fetched += count;
         if count < BATCH || fetched == wanted {
@@ -196,24 +208,28 @@ async fn run(
             ))
             .await?;
     }
+
     if !is_one_batch {
         client.batch_execute(&reset()).await?;
     }
-    Ok(Session::Reset)
+    Ok(SessionState::Reset)
 }
 
-/// Adds a batch to `rows`, and gives its length. Gives `None`, leaving the rest unread, at a row that is too large.
-async fn take(
+/// Adds a batch to `rows`, and gives its length. Gives `None`, leaving the rest unread, at a row
+/// that is too large.
+async fn read_batch(
     connection: &Connection,
     batch: SimpleQueryStream,
     types: &[Type],
     rows: &mut Rows,
 ) -> Result<Option<u64>, Failure> {
-    let (mut batch, mut count) = (pin!(batch), None);
+    let mut batch = pin!(batch);
+    let mut count = None;
+
     while let Some(message) = batch.try_next().await? {
         connection.meter.refill();
         match message {
-            // What follows the count is the reset's.
+            // The messages after the count belong to the reset.
             _ if count.is_some() => {}
             SimpleQueryMessage::CommandComplete(fetched) => count = Some(fetched),
             SimpleQueryMessage::Row(row) => {
@@ -232,14 +248,15 @@ async fn take(
     Ok(count)
 }
 
-/// For `EXPLAIN` and `SHOW`, and so that a write that returns rows gets the server's own refusal.
+/// Runs a statement that cannot be a cursor: `EXPLAIN`, `SHOW`, or a write that returns rows, which
+/// then gets the server's own refusal.
 ///
 /// Such a statement might leave anything in the session, so its connection is never used again.
 async fn run_without_cursor(
     connection: &Connection,
-    request: &Request,
+    request: &QueryRequest,
     rows: &mut Rows,
-) -> Result<Session, Failure> {
+) -> Result<SessionState, Failure> {
     let client = &connection.client;
     let running = async {
         client
@@ -251,6 +268,7 @@ async fn run_without_cursor(
                 .query_raw(&statement, request.params().iter().map(Param))
                 .await?
         );
+
         while let Some(row) = found.try_next().await? {
             connection.meter.refill();
             let texts = (0..row.len())
@@ -265,15 +283,17 @@ async fn run_without_cursor(
                 break;
             }
         }
-        Ok(Session::Spent)
+        Ok(SessionState::Dirty)
     };
+
     running.await.map_err(|failure| match failure {
-        Failure::Database(error) => Failure::Refused(words(&error)),
-        refused => refused,
+        Failure::Recoverable(error) => Failure::Fatal(error.into()),
+        fatal => fatal,
     })
 }
 
-fn words(error: &Error) -> String {
+/// The message for `error`, with the server's position, detail and hint.
+pub(super) fn describe(error: &Error) -> String {
     let Some(error) = error.as_db_error() else {
         return if error.is_closed() {
             "the connection to the database was lost. The next query makes a new one".into()
@@ -281,28 +301,31 @@ fn words(error: &Error) -> String {
             causes(error)
         };
     };
-    let mut words = format!(
+
+    let mut text = format!(
         "PostgreSQL error {}: {}",
         error.code().code(),
-        shortened(error.message(), ERROR_PART)
+        shortened(error.message(), MAX_ERROR_PART)
     );
     if let Some(ErrorPosition::Original(character)) = error.position() {
-        words += &format!(" (at character {character})");
+        text += &format!(" (at character {character})");
     }
     for (label, part) in [("Detail", error.detail()), ("Hint", error.hint())] {
-        words.extend(part.map(|part| format!("\n{label}: {}", shortened(part, ERROR_PART))));
+        if let Some(part) = part {
+            text += &format!("\n{label}: {}", shortened(part, MAX_ERROR_PART));
+        }
     }
-    words
+    text
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Database(error)
+        Self::Recoverable(error)
     }
 }
 
-impl From<String> for Failure {
-    fn from(words: String) -> Self {
-        Self::Refused(words)
+impl From<SqlError> for Failure {
+    fn from(error: SqlError) -> Self {
+        Self::Fatal(error)
     }
 }

@@ -1,4 +1,5 @@
-//! Between JSON and PostgreSQL's text for a value. Every type has such a text, and it loses nothing.
+//! Conversion between JSON and PostgreSQL's text for a value. Every type has such a text, and it
+//! loses nothing.
 
 use std::error::Error;
 
@@ -6,12 +7,12 @@ use bytes::BytesMut;
 use serde_json::Value;
 use tokio_postgres::types::{Format, FromSql, IsNull, Kind, ToSql, Type, to_sql_checked};
 
-use crate::services::sql::rows::Json;
+use crate::services::sql::rows::BoundedJson;
 
 /// A decimal of this many digits survives being read as a double.
 const EXACT_DIGITS: usize = 15;
 /// Readers stop at a depth of 128, of which the reply takes some.
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// A parameter, which the server parses as whatever type the query needs.
 #[derive(Debug)]
@@ -21,13 +22,15 @@ pub(super) struct Param<'a>(pub &'a Value);
 pub(super) struct Text<'a>(pub &'a str);
 
 /// Writes a value as JSON's own kind of it where that is exact, and otherwise as its text.
-pub(super) fn write(json: &mut Json, type_: &Type, text: Option<&str>) {
+pub(super) fn write(json: &mut BoundedJson, type_: &Type, text: Option<&str>) {
     let Some(text) = text else {
         return json.value(());
     };
+
     match (type_, type_.kind()) {
         (_, Kind::Domain(base)) => write(json, base, Some(text)),
-        // Boxes are set apart by semicolons, and an array that does not start at 1 opens with its bounds.
+        // Boxes are set apart by semicolons, and an array that does not start at 1 opens with its
+        // bounds.
         (_, Kind::Array(item)) if text.starts_with('{') && *item != Type::BOX => {
             write_array(json, item, text)
         }
@@ -45,7 +48,7 @@ pub(super) fn write(json: &mut Json, type_: &Type, text: Option<&str>) {
     }
 }
 
-fn write_array(json: &mut Json, type_: &Type, text: &str) {
+fn write_array(json: &mut BoundedJson, type_: &Type, text: &str) {
     let mut chars = text.chars().peekable();
     while let Some(c) = chars.next() {
         match c {
@@ -74,7 +77,9 @@ fn write_array(json: &mut Json, type_: &Type, text: &str) {
 
 /// Whether an ordinary reader takes this JSON, and rounds none of its numbers.
 fn survives_reading(json: &str) -> bool {
-    let (mut rest, mut depth) = (json, 0_usize);
+    let mut rest = json;
+    let mut depth = 0_usize;
+
     while let Some(start) = rest.find(|c| matches!(c, '"' | '[' | ']' | '{' | '}' | '0'..='9')) {
         rest = &rest[start..];
         let length = match rest.as_bytes()[0] {
@@ -85,7 +90,7 @@ fn survives_reading(json: &str) -> bool {
                 };
                 strings.byte_offset()
             }
-            b'[' | b'{' if depth == DEEPEST => return false,
+            b'[' | b'{' if depth == MAX_DEPTH => return false,
             b'[' | b'{' => {
                 depth += 1;
                 1
@@ -98,15 +103,7 @@ fn survives_reading(json: &str) -> bool {
                 let length = rest
                     .find(|c| !matches!(c, '0'..='9' | '.' | 'e' | 'E' | '+' | '-'))
                     .unwrap_or(rest.len());
-                let digits = rest[..length]
-                    .split(['e', 'E'])
-                    .next()
-                    .unwrap_or_default()
-                    .replace('.', "");
-                let significant = digits.trim_matches('0').len();
-                if significant > EXACT_DIGITS
-                    || (significant > 0 && !rest[..length].parse().is_ok_and(f64::is_normal))
-                {
+                if !is_exact_as_double(&rest[..length]) {
                     return false;
                 }
                 length
@@ -117,19 +114,27 @@ fn survives_reading(json: &str) -> bool {
     true
 }
 
-fn spell(value: &Value, type_: &Type) -> String {
+fn is_exact_as_double(number: &str) -> bool {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    let significant = mantissa.replace('.', "").trim_matches('0').len();
+
+    significant == 0 || (significant <= EXACT_DIGITS && number.parse().is_ok_and(f64::is_normal))
+}
+
+/// The text that PostgreSQL parses as `value` of this type.
+fn parameter_text(value: &Value, type_: &Type) -> String {
     match (value, type_.kind()) {
-        (_, Kind::Domain(base)) => spell(value, base),
+        (_, Kind::Domain(base)) => parameter_text(value, base),
         (Value::String(text), _) => text.clone(),
         (Value::Array(items), Kind::Array(item_type)) => {
             let items = items.iter().map(|item| match item {
                 Value::Null => "NULL".into(),
                 Value::Array(_) if !matches!(*item_type, Type::JSON | Type::JSONB) => {
-                    spell(item, type_)
+                    parameter_text(item, type_)
                 }
                 _ => format!(
                     "\"{}\"",
-                    spell(item, item_type)
+                    parameter_text(item, item_type)
                         .replace('\\', r"\\")
                         .replace('"', "\\\"")
                 ),
@@ -149,7 +154,8 @@ impl ToSql for Param<'_> {
         if self.0.is_null() {
             return Ok(IsNull::Yes);
         }
-        out.extend_from_slice(spell(self.0, type_).as_bytes());
+
+        out.extend_from_slice(parameter_text(self.0, type_).as_bytes());
         Ok(IsNull::No)
     }
 
