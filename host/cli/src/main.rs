@@ -1,12 +1,13 @@
 //! `toolpen`: the command line, and the MCP server.
 
-mod bar;
 mod commands;
+mod consent;
 mod disk;
 mod entries;
 mod options;
+mod progress;
 mod project;
-mod share;
+mod prompt;
 mod terminal;
 mod ui;
 mod wording;

@@ -5,10 +5,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use toolpen_install::Installer;
 use toolpen_runtime::policy::{ApprovalMode, Capability, CapabilityError};
-use toolpen_runtime::{Host, HostBuilder, Subject};
+use toolpen_runtime::{Home, Host, HostBuilder, Subject};
 
-use crate::terminal;
+use crate::progress;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Host options")]
@@ -51,11 +52,17 @@ impl HostOptions {
         Ok(self.builder(&Subject::BuiltIn)?.open()?)
     }
 
+    /// An installer whose host has these options. This waits for other commands that install.
+    pub async fn installer(self) -> Result<Installer> {
+        let builder = self.builder(&Subject::BuiltIn)?;
+        Ok(Installer::open(Home::locate()?, builder, progress::install_listener()).await?)
+    }
+
     /// A builder with these options, on which a bare `--allow` is for `allowed`.
     pub fn builder(self, allowed: &Subject) -> Result<HostBuilder> {
         let mut builder = Host::builder()
             .compiler(this_program()?)
-            .while_compiling(terminal::compiling);
+            .while_compiling(progress::compiling);
         if let Some(workspace) = self.workspace {
             builder = builder.workspace(workspace);
         }

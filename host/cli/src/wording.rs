@@ -1,13 +1,13 @@
-//! The library's values in words, so that the terminal and the review page say the same.
+//! The library's values as text, so that the terminal and the review page say the same.
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::Value;
 use toolpen_runtime::policy::{Places, Source};
-use toolpen_runtime::{Answer, HeldGrant, PluginKind, Question, Scope, Tool, Topic};
+use toolpen_runtime::{Answer, HeldGrant, Plugin, PluginKind, Question, Scope, Tool, Topic};
 
-/// The ways of saying yes to a question that differ, narrowest first.
+/// The distinct ways of saying yes to a question, with their labels, narrowest first.
 pub fn approvals(question: &Question) -> Vec<(String, Answer)> {
     let (once, lasting) = match question.topic {
         Topic::Changes(_) => (
@@ -16,15 +16,15 @@ pub fn approvals(question: &Question) -> Vec<(String, Answer)> {
         ),
         _ => ("Allow once", "Allow"),
     };
-    let mut scopes = [Scope::Exact, Scope::Wide]
-        .map(|scope| (scope, question.remembers(scope).join(", ")))
-        .to_vec();
-    scopes.dedup_by(|wide, exact| wide.1 == exact.1);
+
     let mut approvals = vec![(once.to_owned(), Answer::Once)];
-    for (scope, remembered) in scopes
-        .into_iter()
-        .filter(|(_, remembered)| !remembered.is_empty())
-    {
+    let mut narrower = String::new();
+    for scope in [Scope::Exact, Scope::Wide] {
+        let remembered = question.remembers(scope).join(", ");
+        if remembered.is_empty() || remembered == narrower {
+            continue;
+        }
+
         approvals.push((
             format!("{lasting}, for the session ({remembered})"),
             Answer::Session { scope },
@@ -33,49 +33,66 @@ pub fn approvals(question: &Question) -> Vec<(String, Answer)> {
             format!("{lasting}, always in this workspace ({remembered})"),
             Answer::Always { scope },
         ));
+        narrower = remembered;
     }
     approvals
 }
 
-/// What a tool requests, in words.
+/// What a tool requests, on one line.
 pub fn requests(tool: &Tool) -> String {
-    let requests: Vec<_> = tool
-        .manifest()
-        .capabilities
-        .iter()
-        .map(ToString::to_string)
-        .collect();
-    match tool.plugin().kind() {
-        _ if !requests.is_empty() => requests.join(", "),
-        PluginKind::Sdk => "nothing".into(),
-        _ => "what you allow it".into(),
+    let capabilities = &tool.manifest().capabilities;
+    if capabilities.is_empty() {
+        return implicit_requests(tool.plugin()).into();
     }
+
+    let requests: Vec<_> = capabilities.iter().map(ToString::to_string).collect();
+    requests.join(", ")
+}
+
+/// What a tool of `plugin` requests when its manifest lists no capability.
+pub fn implicit_requests(plugin: &Plugin) -> &'static str {
+    match plugin.kind() {
+        PluginKind::Sdk => "nothing",
+        _ => "what you allow it",
+    }
+}
+
+/// The lines of a plugin's own text, marked so that a reader cannot take them for the host's.
+pub fn quoted(indent: &str, text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(move |line| format!("{indent}| {line}"))
 }
 
 /// A grant's capability, as a person would write it.
-pub fn spell(held: &HeldGrant) -> String {
-    held.capability
-        .relative(&Places {
-            workspace: held.workspace.clone(),
-            home: None,
-        })
-        .to_string()
+pub fn spell(grant: &HeldGrant) -> String {
+    let places = Places {
+        workspace: grant.workspace.clone(),
+        home: None,
+    };
+    grant.capability.relative(&places).to_string()
 }
 
 /// Where, and for how long, a grant holds.
-pub fn extent(held: &HeldGrant) -> String {
-    if held.source == Source::Config {
+pub fn extent(grant: &HeldGrant) -> String {
+    if grant.source == Source::Config {
         return "by the config".into();
     }
-    let time = held.session.as_ref().map_or("always".into(), |session| {
-        format!("for the session {session}")
-    });
-    held.workspace.as_ref().map_or(time.clone(), |workspace| {
-        format!("{time}, in {}", workspace.display())
-    })
+
+    let duration = match &grant.session {
+        Some(session) => format!("for the session {session}"),
+        None => "always".into(),
+    };
+    match &grant.workspace {
+        Some(workspace) => format!("{duration}, in {}", workspace.display()),
+        None => duration,
+    }
 }
 
-/// A value as the log spells it.
+/// A grant's capability, followed by its extent in brackets.
+pub fn spell_with_extent(grant: &HeldGrant) -> String {
+    format!("{} ({})", spell(grant), extent(grant))
+}
+
+/// A value as the audit log spells it.
 pub fn word(value: &impl Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => text,

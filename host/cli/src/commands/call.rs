@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use toolpen_runtime::{Host, Outcome, Part, Status, Subject, visible_lines};
 
 use super::Exit;
-use crate::bar::Bar;
 use crate::options::HostOptions;
-use crate::terminal::{self, Person};
+use crate::progress::ToolProgress;
+use crate::prompt::TerminalApprover;
+use crate::terminal;
 
 /// Every `toolpen call` is the same caller, so that an answer reaches the next one.
 pub const CALLER: &str = "cli";
@@ -39,21 +40,20 @@ impl Call {
             .open()?;
         let call = toolpen_runtime::Call::new(self.tool, parse_arguments(&self.arguments, &host)?);
         let call = if self.dry_run { call.dry_run() } else { call };
-        let bar = Bar::default();
-        let call = call.on_progress(bar.listener());
-        let (session, person) = (
-            host.named_session(CALLER),
-            Person {
-                agrees: self.yes,
-                bar: &bar,
-            },
-        );
+        let progress = ToolProgress::default();
+        let call = call.on_progress(progress.listener());
+
+        let session = host.named_session(CALLER);
+        let approver = TerminalApprover {
+            yes: self.yes,
+            progress: &progress,
+        };
         let outcome = tokio::select! {
-            outcome = session.call_with(call, &person) => outcome?,
+            outcome = session.call_with(call, &approver) => outcome?,
             _ = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
         };
+        progress.clear();
 
-        bar.clear();
         // A trap's result quotes the last output already.
         if !outcome.console.is_empty() && outcome.status != Status::Trapped {
             terminal::note(&outcome.console);
@@ -137,7 +137,7 @@ fn show(outcome: &Outcome, is_diff: bool) -> io::Result<()> {
         match part {
             Part::Text(text) => {
                 if is_terminal && is_diff {
-                    output.write_all(terminal::coloured(text).as_bytes())?;
+                    output.write_all(terminal::coloured_diff(text).as_bytes())?;
                 } else if is_terminal {
                     output.write_all(visible_lines(&text.replace("\r\n", "\n")).as_bytes())?;
                 } else {

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{Result, ensure};
 use toolpen_runtime::{ChangeRecord, Host};
 
-use crate::terminal::{coloured, note, print, print_json, print_table};
+use crate::terminal::{coloured_diff, note, print, print_json, print_table};
 use crate::wording::local_time;
 
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ impl Changes {
                 output,
                 "{}",
                 if output.is_terminal() {
-                    coloured(&diff)
+                    coloured_diff(&diff)
                 } else {
                     diff
                 }

@@ -24,9 +24,10 @@ mod update;
 
 use anyhow::Result;
 use tokio::runtime::Builder;
+use toolpen_runtime::Home;
 
 use crate::options::HostOptions;
-use crate::share::installed::{self, Installed};
+use crate::progress::note_recovery;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -104,7 +105,13 @@ pub enum Exit {
 
 impl Command {
     pub fn run(self, options: HostOptions) -> Result<Exit> {
-        installed::recover()?;
+        // A command that needs the home reports for itself that there is none.
+        if let Ok(home) = Home::locate()
+            && toolpen_install::recover(&home)?
+        {
+            note_recovery();
+        }
+
         // Only a server has enough to do for more threads to repay their start.
         let mut builder = if matches!(self, Self::Serve(_) | Self::Ui(_)) {
             Builder::new_multi_thread()
@@ -129,10 +136,10 @@ impl Command {
             Self::Dev(command) => command.run(options).await,
             Self::Doctor => return doctor::run(options).await,
             Self::Completions(command) => command.run(),
-            Self::Add(command) => return command.run(Installed::open(options)?).await,
-            Self::Update(command) => return command.run(Installed::open(options)?).await,
-            Self::Remove(command) => return command.run(Installed::open(options)?).await,
-            Self::Sync(command) => command.run(Installed::open(options)?).await,
+            Self::Add(command) => return command.run(options.installer().await?).await,
+            Self::Update(command) => return command.run(options.installer().await?).await,
+            Self::Remove(command) => return command.run(options.installer().await?).await,
+            Self::Sync(command) => command.run(options.installer().await?).await,
             Self::Setup(command) => command.run(),
             Self::Publish(command) => command.run().await,
             Self::Keygen(command) => command.run(),

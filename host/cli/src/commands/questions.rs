@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Result;
 use toolpen_runtime::{Answer, Error, Host, Question, Scope, Topic};
 
-use crate::terminal::{self, note, print, print_json};
+use crate::prompt;
+use crate::terminal::{note, print, print_json};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -74,7 +75,7 @@ impl Pending {
                     writeln!(io::stdout(), "{}", serde_json::to_string(question)?)?;
                 } else if !can_ask {
                     show(question)?;
-                } else if let Some(answer) = terminal::prompt(question) {
+                } else if let Some(answer) = prompt::ask(question) {
                     match host.answer(&question.id, &answer, "terminal") {
                         Err(gone @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => {
                             note(&gone.to_string())
@@ -94,7 +95,7 @@ fn show(question: &Question) -> io::Result<()> {
     writeln!(
         io::stdout(),
         "{}Answer with `toolpen approve {id}` or `toolpen deny {id}`.\n",
-        terminal::presented(question)
+        prompt::render(question)
     )
 }
 
@@ -107,7 +108,7 @@ impl Approve {
             _ => (Answer::Once, "once"),
         };
         let question = host.answer(&self.id, &answer, "toolpen approve")?;
-        write!(io::stderr(), "{}", terminal::presented(&question))?;
+        write!(io::stderr(), "{}", prompt::render(&question))?;
         let remembered = question.remembers(scope);
         let what = if remembered.is_empty()
             || matches!(

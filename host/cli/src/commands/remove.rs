@@ -1,11 +1,10 @@
 //! `toolpen remove`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use toolpen_install::Installer;
 
 use super::Exit;
-use crate::share::consent;
-use crate::share::installed::Installed;
-use crate::share::lockfile::check_name;
+use crate::consent;
 use crate::terminal::{note, print};
 
 #[derive(clap::Args)]
@@ -21,48 +20,54 @@ pub struct Remove {
 }
 
 impl Remove {
-    pub async fn run(self, mut installed: Installed) -> Result<Exit> {
+    pub async fn run(self, installer: Installer) -> Result<Exit> {
         let name = &self.name;
-        check_name(name)?;
-        let has_state = installed.host.has_state(name)?;
-        ensure!(
-            installed.has_file(name) || installed.lockfile.plugins.contains_key(name) || has_state,
-            "there is no plugin `{name}` in {}",
-            installed.host.home().plugins.display()
-        );
-        let keep_state = if has_state && !self.keep_state && !self.delete_state {
-            consent::ask(&format!("Keep the state that {name} has stored?"))
-        } else {
-            Some(self.keep_state)
-        };
-        let Some(keep_state) = keep_state else {
+        let host = installer.host().clone();
+        let removal = installer.prepare_removal(name).await?;
+        let has_state = removal.has_state();
+        let kept_sidecar = removal.kept_sidecar().map(ToOwned::to_owned);
+
+        let Some(keep_state) = self.keeps_state(has_state) else {
             note(&format!(
-                "Nothing was changed: `{name}` has stored state. Choose --keep-state or --delete-state."
+                "Nothing was changed: `{name}` has stored state. \
+                 Choose --keep-state or --delete-state."
             ));
             return Ok(Exit::NotApproved);
         };
-
-        let host = installed.host.clone();
-        installed.stage(name, None, None)?;
-        let revoked = installed
-            .commit(async |host| Ok(host.forget(name, keep_state)?))
+        let revoked = installer
+            .remove(removal, keep_state, "toolpen remove")
             .await?;
-        revoked
-            .iter()
-            .try_for_each(|capability| print(&format!("Revoked {capability}.")))?;
+
+        for capability in revoked {
+            print(&format!("Revoked {capability}."))?;
+        }
         if has_state {
-            print(if keep_state {
-                "Kept its state."
-            } else {
-                "Deleted its state."
-            })?;
+            let verb = if keep_state { "Kept" } else { "Deleted" };
+            print(&format!("{verb} its state."))?;
+        }
+        if let Some(path) = kept_sidecar {
+            print(&format!(
+                "Kept your own {}. A plugin that is added as `{name}` will load with it.",
+                path.display()
+            ))?;
         }
         print(&format!("Removed {name}."))?;
-        if host.grants()?.iter().any(|held| held.plugin == *name) {
+
+        if host.grants()?.iter().any(|grant| grant.plugin == *name) {
             note(&format!(
-                "The config still grants to `{name}`. Another plugin of that name must be confirmed first."
+                "The config still grants to `{name}`. \
+                 Another plugin of that name must be confirmed first."
             ));
         }
         Ok(Exit::Done)
+    }
+
+    /// Takes the choice from the flags, or else asks. Gives `None` if nobody answers.
+    fn keeps_state(&self, has_state: bool) -> Option<bool> {
+        if has_state && !self.keep_state && !self.delete_state {
+            consent::ask(&format!("Keep the state that {} has stored?", self.name))
+        } else {
+            Some(self.keep_state)
+        }
     }
 }

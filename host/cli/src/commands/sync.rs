@@ -1,14 +1,12 @@
 //! `toolpen sync`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use toolpen_runtime::Plugin;
+use anyhow::Result;
+use toolpen_install::{Installer, Lockfile, Prepared};
 
-use crate::share::installed::{Installed, Version};
-use crate::share::lockfile::{Locked, Lockfile};
-use crate::terminal::print;
+use crate::consent::note_user_sidecar;
+use crate::terminal::{note, print_lines};
 
 #[derive(clap::Args)]
 pub struct Sync {
@@ -17,54 +15,36 @@ pub struct Sync {
 }
 
 impl Sync {
-    pub async fn run(self, mut installed: Installed) -> Result<()> {
-        let wanted = Lockfile::read(
-            &self
-                .file
-                .unwrap_or_else(|| installed.host.home().lockfile()),
-        )?;
-        let (mut report, mut staged) = (Vec::new(), Vec::new());
-        for (name, locked) in wanted.plugins {
-            let plugin = stage(&mut installed, &name, locked)
-                .await
-                .with_context(|| format!("cannot sync `{name}`"))?;
-            report.push(if plugin.is_some() {
-                format!("Installed {name}.")
-            } else {
-                format!("{name} is as locked.")
-            });
-            staged.extend(plugin);
-        }
-        installed
-            .commit(async |host| {
-                Ok(staged
-                    .iter()
-                    .try_for_each(|plugin| host.log_install(plugin, "toolpen sync"))?)
-            })
-            .await?;
-        Ok(report.iter().try_for_each(|line| print(line))?)
-    }
-}
+    pub async fn run(self, installer: Installer) -> Result<()> {
+        let own_lockfile = installer.host().home().lockfile();
+        let wanted = Lockfile::read(&self.file.unwrap_or(own_lockfile))?;
 
-/// Fetches, verifies and compiles one plugin, unless it is installed already.
-async fn stage(
-    installed: &mut Installed,
-    name: &str,
-    locked: Locked,
-) -> Result<Option<Arc<Plugin>>> {
-    if let Some(known) = installed.lockfile.plugins.get(name) {
-        ensure!(
-            known.key.is_none() || known.key == locked.key,
-            "the lockfile does not have the key that is pinned here. To drop that key, `toolpen remove {name}` first"
-        );
-        if *known == locked && installed.matching(name, &locked).is_some() {
-            return Ok(None);
+        let mut offers = Vec::new();
+        let mut report = Vec::new();
+        let mut overwritten = Vec::new();
+        for (name, locked) in &wanted.plugins {
+            match installer.prepare_sync(name, locked).await? {
+                Prepared::UpToDate(sidecar) => {
+                    note_user_sidecar(name, sidecar.as_ref());
+                    report.push(format!("{name} is as locked."));
+                }
+                Prepared::Offer(offer) => {
+                    note_user_sidecar(name, offer.user_sidecar());
+                    report.push(format!("Installed {name}."));
+                    if offer.overwrites_unlocked_wasm() {
+                        overwritten.push(name);
+                    }
+                    offers.push(*offer);
+                }
+            }
         }
+
+        installer.commit(offers, "toolpen sync").await?;
+        for name in overwritten {
+            note(&format!(
+                "Replaced {name}.wasm, which was not the locked file."
+            ));
+        }
+        Ok(print_lines(&report)?)
     }
-    let fetched = installed.fetch(&locked.pinned).await?;
-    locked.check(&fetched.wasm, fetched.sidecar.as_deref())?;
-    let version = Version::verified(locked.source, fetched, locked.key)?;
-    let plugin = installed.examine(name, &version).await?;
-    installed.stage(name, Some(&version), None)?;
-    Ok(Some(plugin))
 }

@@ -9,12 +9,12 @@ use axum::routing::{get, post};
 use axum::{Form, Router};
 use maud::{Markup, html};
 use serde::Deserialize;
+use toolpen_install::Lockfile;
 use toolpen_runtime::policy::{Capability, Source};
 use toolpen_runtime::{HeldGrant, Host, Listing, Plugin, Tool};
 
 use super::page::{Failure, Section, lines, link, page, text};
 use super::{App, form};
-use crate::share::lockfile::Lockfile;
 use crate::wording::{extent, requests, spell};
 
 pub fn routes() -> Router<App> {
@@ -119,7 +119,7 @@ fn source(host: &Host, plugin: &Plugin) -> String {
     }
     let lockfile = match Lockfile::of(host.home()) {
         Ok(lockfile) => lockfile,
-        Err(error) => return format!("unknown: {error:#}"),
+        Err(error) => return format!("unknown: {:#}", anyhow::Error::new(error)),
     };
     let Some((locked, file)) = lockfile.plugins.get(plugin.name()).zip(plugin.path()) else {
         return "a local file".into();

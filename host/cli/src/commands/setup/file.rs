@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use toolpen_install::follow_links;
 
 use crate::disk;
 
@@ -14,7 +15,7 @@ const BOM: &str = "\u{feff}";
 ///
 /// A missing file counts as empty, and is made private. Links to the file, its mode and its BOM stay.
 pub fn edit(path: &Path, change: impl FnOnce(&str) -> Result<String>) -> Result<bool> {
-    let path = disk::follow_links(path)?;
+    let path = follow_links(path)?;
     let bytes = match fs::metadata(&path) {
         Ok(metadata) => {
             ensure!(metadata.is_file(), "it is not a regular file");
