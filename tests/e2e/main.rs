@@ -10,6 +10,9 @@ mod load;
 mod mcp;
 mod plugins;
 mod promises;
+// A release's home lives under `/tmp`, which is a link on macOS.
+#[cfg(target_os = "linux")]
+mod releases;
 mod repository;
 mod sharing;
 mod support;

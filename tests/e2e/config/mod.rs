@@ -1,3 +1,4 @@
 //! The config file.
 
 mod loading;
+mod reloading;

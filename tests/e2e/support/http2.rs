@@ -11,7 +11,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::web::tls_config;
 
-/// Its response has the request's body, the header `x-echo` with its `authorization`, and 20 KB of further headers.
+/// Its response has the request's body, the header `x-echo` with its `authorization`, and 20 KB of
+/// further headers.
 pub struct Http2 {
     pub origin: String,
     connections: Arc<AtomicUsize>,

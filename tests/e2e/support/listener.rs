@@ -13,7 +13,7 @@ pub struct Listener {
     pub port: u16,
     /// The token that the server made, if it made one.
     pub printed_token: Option<String>,
-    child: Child,
+    pub child: Child,
 }
 
 /// A request. It is HTTP/1.0, so that the reply is never chunked and ends with the connection.
@@ -38,7 +38,7 @@ pub struct Reply {
 impl Pen {
     pub fn http_command(&self, flags: &[&str]) -> Command {
         let mut command = self.command(&["serve", "--http", "0"]);
-        command.args(flags).env_remove("TOOLPEN_TOKEN");
+        command.args(flags);
         command
     }
 
@@ -76,22 +76,11 @@ impl Listener {
 
     /// `target` is a method and a path.
     pub fn request(&self, target: &str) -> Request {
-        Request {
-            port: self.port,
-            target: target.into(),
-            headers: Vec::new(),
-            body: String::new(),
-        }
-        .with("Host", format!("127.0.0.1:{}", self.port))
-        .with("Accept", "application/json, text/event-stream")
+        Request::new(self.port, target).with("Accept", "application/json, text/event-stream")
     }
 
     pub fn post(&self, body: impl ToString) -> Request {
-        Request {
-            body: body.to_string(),
-            ..self.request("POST /mcp")
-        }
-        .with("Content-Type", "application/json")
+        self.request("POST /mcp").body("application/json", body)
     }
 
     /// A request as clients make it from 2026-07-28 on.
@@ -175,6 +164,22 @@ impl Drop for Listener {
 }
 
 impl Request {
+    /// A request to a port on loopback. `target` is a method and a path.
+    pub fn new(port: u16, target: &str) -> Self {
+        let request = Self {
+            port,
+            target: target.into(),
+            headers: Vec::new(),
+            body: String::new(),
+        };
+        request.with("Host", format!("127.0.0.1:{port}"))
+    }
+
+    pub fn body(mut self, content_type: &str, body: impl ToString) -> Self {
+        self.body = body.to_string();
+        self.with("Content-Type", content_type)
+    }
+
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
         self.headers.retain(|(other, _)| *other != name);
         self.headers.push((name, value.to_string()));

@@ -6,8 +6,10 @@ mod client;
 pub mod http2;
 pub mod listener;
 pub mod network;
+pub mod page;
 pub mod postgres;
 pub mod registry;
+pub mod server;
 pub mod web;
 pub mod writes;
 
@@ -96,7 +98,11 @@ pub struct Run {
 impl Pen {
     /// An empty home and workspace. Only the compile cache is shared with other tests.
     pub fn new() -> Self {
-        let directory = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap())
+    }
+
+    /// The same, in a given empty directory.
+    pub fn within(directory: tempfile::TempDir) -> Self {
         let root = directory.path().canonicalize().unwrap();
         let pen = Self {
             home: root.join("home"),
@@ -146,10 +152,23 @@ impl Pen {
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(binary());
+        command.args(arguments);
+        self.configure(command)
+    }
+
+    /// The same as `command`, started by another program that takes a command as its last
+    /// arguments.
+    pub fn command_under(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        let mut command = Command::new(wrapper[0]);
+        command.args(&wrapper[1..]).arg(binary()).args(arguments);
+        self.configure(command)
+    }
+
+    fn configure(&self, mut command: Command) -> Command {
+        command.current_dir(&self.workspace);
         command
-            .args(arguments)
-            .current_dir(&self.workspace)
-            .env("TOOLPEN_HOME", &self.home);
+            .env("TOOLPEN_HOME", &self.home)
+            .env_remove("TOOLPEN_TOKEN");
         command.env("DOCKER_CONFIG", self.root.join("docker"));
         for name in ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"] {
             command.env_remove(name).env_remove(name.to_lowercase());

@@ -11,7 +11,8 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 use super::Run;
 
-/// The password of the role `reader`, which may in fact write: only the host keeps it from doing so.
+/// The password of the role `reader`, which may in fact write: only the host keeps it from doing
+/// so.
 pub const PASSWORD: &str = "hunter2-sesame";
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;

@@ -5,3 +5,4 @@ mod attributes;
 mod commits;
 mod crashes;
 mod undo;
+mod waiting;

@@ -2,10 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::approvals::{approve, count, counting_pen};
+use crate::support::approvals::{WAITING, approve, count, counting_pen};
 use crate::support::{ECHO, PROBE, Pen, WORDCOUNT, eventually, text};
-
-const WAITING: &str = "Nothing has happened yet";
 
 #[test]
 fn a_dropped_in_plugin_asks_and_another_terminal_answers() {

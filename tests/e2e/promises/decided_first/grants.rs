@@ -1,27 +1,11 @@
 //! Grants: giving and taking them, deny rules, and how they follow a plugin's bytes.
 
-use std::io::Write;
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-use crate::support::approvals::{approve, count, counting_pen};
+use crate::support::approvals::{CHANGED, approve, change_plugin, count, counting_pen, grants};
 use crate::support::{Pen, eventually, text};
 
-const CHANGED: &str = "has changed since it was granted";
 const NEEDS: &str = "needs      read:a.txt";
-
-/// Gives `wordcount` new bytes that do the same, by appending an empty custom section.
-fn change_plugin(pen: &Pen) {
-    let mut file = std::fs::File::options()
-        .append(true)
-        .open(pen.home.join("plugins/wordcount.wasm"))
-        .unwrap();
-    file.write_all(b"\0\x02\x01x").unwrap();
-}
-
-fn grants(pen: &Pen) -> Vec<Value> {
-    serde_json::from_str(&pen.run(&["grants", "--json"]).ok()).unwrap()
-}
 
 #[test]
 fn grants_are_given_listed_and_revoked() {
@@ -96,7 +80,7 @@ fn a_bare_allow_on_a_server_is_not_for_third_parties() {
 #[track_caller]
 fn new_bytes_wait_for_a_person(pen: &Pen) {
     count(pen, "a.txt", &[]).ok();
-    change_plugin(pen);
+    change_plugin(pen, "wordcount");
     count(pen, "a.txt", &["--approval", "never"]).fails(3, CHANGED);
     let question = count(pen, "a.txt", &["--yes"]).fails(3, CHANGED);
     assert!(question.contains("it would keep read:."), "{question}");
@@ -135,7 +119,7 @@ fn a_servers_flags_follow_bytes_while_it_runs_and_after_a_restart() {
         client.call("wordcount", arguments.clone())["structuredContent"]["words"],
         3
     );
-    change_plugin(&pen);
+    change_plugin(&pen, "wordcount");
     eventually(|| {
         text(&client.call("wordcount", arguments.clone()))
             .contains(CHANGED)
@@ -156,7 +140,7 @@ fn a_servers_flags_follow_bytes_while_it_runs_and_after_a_restart() {
 fn granting_more_does_not_confirm_new_bytes() {
     let pen = counting_pen();
     pen.run(&["grant", "wordcount", "read:."]).ok();
-    change_plugin(&pen);
+    change_plugin(&pen, "wordcount");
     pen.run(&["grant", "wordcount", "read:b.txt"])
         .fails(2, CHANGED);
     count(&pen, "a.txt", &[]).fails(3, CHANGED);
@@ -166,7 +150,7 @@ fn granting_more_does_not_confirm_new_bytes() {
 fn a_plugin_that_held_nothing_is_new_and_not_changed() {
     let pen = counting_pen();
     count(&pen, "a.txt", &["--yes"]).ok();
-    change_plugin(&pen);
+    change_plugin(&pen, "wordcount");
     assert!(!count(&pen, "a.txt", &[]).fails(3, NEEDS).contains(CHANGED));
     approve(&pen, &["--always"]);
     count(&pen, "a.txt", &[]).ok();
@@ -180,7 +164,7 @@ fn a_grant_to_new_bytes_does_not_hand_them_a_servers_flags() {
             .call("wordcount", json!({"path": "a.txt"}))
     };
     assert_eq!(serve()["structuredContent"]["words"], 3);
-    change_plugin(&pen);
+    change_plugin(&pen, "wordcount");
     pen.run(&["grant", "wordcount", "read:b.txt"]).ok();
     assert!(text(&serve()).contains(CHANGED));
 }
@@ -198,7 +182,7 @@ fn the_question_about_new_bytes_shows_what_they_would_hold_in_other_workspaces()
         elsewhere.to_str().unwrap(),
     ])
     .ok();
-    change_plugin(&pen);
+    change_plugin(&pen, "wordcount");
     count(&pen, "a.txt", &[]).fails(3, &format!("it would keep read:{}", elsewhere.display()));
 }
 
