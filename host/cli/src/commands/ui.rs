@@ -13,6 +13,13 @@ use toolpen_runtime::Host;
 use crate::terminal::{note, print};
 use crate::ui::App;
 
+/// The program that opens a file in the user's browser.
+const OPENER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else {
+    "xdg-open"
+};
+
 #[derive(clap::Args)]
 pub struct Ui {
     /// The port on 127.0.0.1 [default: any free one]
@@ -26,12 +33,21 @@ pub struct Ui {
 impl Ui {
     pub async fn run(self, host: Host) -> Result<()> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, self.port.unwrap_or(0)));
-        let (listener, data) = (Listener::bind(&host, address)?, host.home().data.clone());
-        let app = App::new(host, listener.address())?;
-        print(&app.entrance())?;
-        let _launcher = (!self.no_open && io::stdout().is_terminal()).then(|| {
-            open(&app.entrance(), &data).inspect_err(|_| note("Open this address in a browser."))
-        });
+        let listener = Listener::bind(&host, address)?;
+        let app = App::new(host.clone(), listener.address())?;
+
+        let url = app.login_url();
+        print(&url)?;
+
+        // The browser may read this file at any time, so it is kept until the server stops.
+        let _redirect_file = if self.no_open || !io::stdout().is_terminal() {
+            None
+        } else {
+            open_browser(&url, &host.home().data)
+                .inspect_err(|_| note("Open this address in a browser."))
+                .ok()
+        };
+
         tokio::select! {
             () = listener.serve(app.router(), CancellationToken::new()) => Ok(()),
             interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
@@ -39,24 +55,22 @@ impl Ui {
     }
 }
 
-/// Goes through a private file, because every user can read a command's arguments. It is in the data directory,
-/// because a plugin can be granted the temporary one.
-fn open(url: &str, data: &Path) -> io::Result<NamedTempFile> {
-    let mut launcher = NamedTempFile::with_suffix_in(".html", data)?;
+/// Opens `url` through a private file that redirects to it, and returns that file.
+///
+/// The URL holds the token, and every user can read a command's arguments. The file is in the data
+/// directory because a plugin can be granted the temporary directory.
+fn open_browser(url: &str, data_directory: &Path) -> io::Result<NamedTempFile> {
+    let mut file = NamedTempFile::with_suffix_in(".html", data_directory)?;
     write!(
-        launcher,
+        file,
         r#"<!DOCTYPE html><meta http-equiv="refresh" content="0;url={url}">"#
     )?;
-    let mut opener = tokio::process::Command::new(if cfg!(target_os = "macos") {
-        "open"
-    } else {
-        "xdg-open"
-    });
-    opener
-        .arg(launcher.path())
+
+    tokio::process::Command::new(OPENER)
+        .arg(file.path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()?;
-    Ok(launcher)
+    Ok(file)
 }

@@ -1,4 +1,4 @@
-// Keeps the inbox live. Cards are only ever appended, so nothing typed is lost and no button moves.
+// Keeps the inbox live. Cards are only appended, so nothing typed is lost and no button moves.
 
 const POLL_MS = 500;
 const list = document.getElementById("questions");
@@ -12,15 +12,17 @@ async function get(path) {
 async function refresh() {
   const waiting = new Set((await get("questions")).split("\n").filter(Boolean));
   document.title = `${waiting.size ? `(${waiting.size}) ` : ""}Inbox · Toolpen`;
-  // A card that was answered elsewhere keeps its place for as long as another could slide into it.
+
+  // A card that was answered elsewhere stays for as long as another card could take its place.
   if (waiting.size === 0) list.replaceChildren();
   for (const card of list.children) {
     if (waiting.delete(card.dataset.id)) continue;
     card.classList.add("gone");
     for (const control of card.querySelectorAll("button, select, input")) control.disabled = true;
   }
+
   for (const id of waiting) {
-    // It may have been answered since it was listed.
+    // The question may have been answered since it was listed.
     list.insertAdjacentHTML("beforeend", await get(`questions/${id}/card`).catch(() => ""));
   }
 }

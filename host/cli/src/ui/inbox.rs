@@ -1,172 +1,170 @@
-//! The inbox: the questions that wait, and their answers.
+//! The inbox, which shows the questions that wait and takes their answers.
 
 use axum::extract::{Path, Query, State};
-use axum::response::{Html, Redirect, Response};
+use axum::response::{Html, Redirect};
 use axum::routing::get;
 use axum::{Form, Router};
 use maud::{Markup, html};
 use serde::Deserialize;
-use toolpen_runtime::{Answer, Error, Question, Scope, Topic};
+use toolpen_runtime::Scope::{Exact, Wide};
+use toolpen_runtime::{Answer, Error, Question, Topic};
 
-use super::diff::{Paging, diff};
-use super::page::{Failure, Section, empty, fragment, page, text};
+use super::diff::{self, PageQuery};
+use super::error::PageError;
+use super::page::{Page, Section, with_token};
+use super::widgets::{empty_state, item_path, text};
 use super::{ACTOR, App};
 use crate::wording::{approvals, local_time};
 
-/// What a form's `decision` can be, besides `deny`.
+/// The values of a form's `decision` that approve, with the answer that each stands for.
 const APPROVALS: [(&str, Answer); 5] = [
     ("once", Answer::Once),
-    (
-        "session",
-        Answer::Session {
-            scope: Scope::Exact,
-        },
-    ),
-    (
-        "always",
-        Answer::Always {
-            scope: Scope::Exact,
-        },
-    ),
-    ("session-wide", Answer::Session { scope: Scope::Wide }),
-    ("always-wide", Answer::Always { scope: Scope::Wide }),
+    ("session", Answer::Session { scope: Exact }),
+    ("always", Answer::Always { scope: Exact }),
+    ("session-wide", Answer::Session { scope: Wide }),
+    ("always-wide", Answer::Always { scope: Wide }),
 ];
 
 pub fn routes() -> Router<App> {
     Router::new()
-        .route("/", get(inbox))
-        .route("/questions", get(waiting))
-        .route("/questions/{id}", get(question).post(answer))
-        .route("/questions/{id}/card", get(new_card))
+        .route("/", get(show_inbox))
+        .route("/questions", get(list_ids))
+        .route("/questions/{id}", get(show_question).post(answer))
+        .route("/questions/{id}/card", get(show_card))
+}
+
+async fn show_inbox(State(app): State<App>) -> Result<Page, PageError> {
+    let mut cards = Vec::new();
+    for question in app.host.pending()? {
+        cards.push(card(&app, &question, 1).await);
+    }
+
+    let hint = "When a tool needs a permission or wants to change a file, its question appears \
+                here by itself.";
+    let body = html! {
+        div #questions aria-live="polite" { @for card in cards { (card) } }
+        (empty_state("Nothing is waiting", hint))
+        p #offline .notice.bad hidden {
+            "Toolpen does not answer. Run " code { "toolpen ui" } " and open its address."
+        }
+    };
+    Ok(Page::new(Section::Inbox, "Inbox", body))
+}
+
+/// The ids of the questions that wait, one a line. The page's script polls this.
+async fn list_ids(State(app): State<App>) -> Result<String, PageError> {
+    let questions = app.host.pending()?.into_iter();
+    Ok(questions.map(|question| question.id + "\n").collect())
+}
+
+/// A question's card with no layout. The page's script appends this to the inbox.
+async fn show_card(
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Html<String>, PageError> {
+    let question = find_question(&app, id).await?;
+    Ok(with_token(&app, card(&app, &question, 1).await))
+}
+
+async fn show_question(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Query(query): Query<PageQuery>,
+) -> Result<Page, PageError> {
+    let question = find_question(&app, id).await?;
+    let body = card(&app, &question, query.page).await;
+    Ok(Page::new(Section::Inbox, "Question", body))
+}
+
+async fn find_question(app: &App, id: String) -> Result<Question, Error> {
+    let mut questions = app.host.pending()?.into_iter();
+    let question = questions.find(|question| question.id == id);
+    question.ok_or(Error::NoQuestion(id))
 }
 
 #[derive(Deserialize)]
-struct Reply {
+struct AnswerForm {
     decision: String,
     #[serde(default)]
     reason: String,
 }
 
-async fn inbox(State(app): State<App>) -> Result<Response, Failure> {
-    let hint = "When a tool needs a permission or wants to change a file, its question appears here by itself.";
-    let body = html! {
-        div #questions aria-live="polite" { @for question in app.host.pending()? { (card(&app, &question, 1)) } }
-        (empty("Nothing is waiting", hint))
-        p #offline .notice.bad hidden { "Toolpen does not answer. Run " code { "toolpen ui" } " and open its address." }
-    };
-    Ok(page(&app, Section::Inbox, "Inbox", body))
-}
+impl AnswerForm {
+    fn into_answer(self) -> Result<Answer, PageError> {
+        if self.decision == "deny" {
+            let reason = Some(self.reason).filter(|reason| !reason.trim().is_empty());
+            return Ok(Answer::Deny { reason });
+        }
 
-/// The ids that wait, one a line, for the script to poll.
-async fn waiting(State(app): State<App>) -> Result<String, Failure> {
-    Ok(app
-        .host
-        .pending()?
-        .into_iter()
-        .map(|question| question.id + "\n")
-        .collect())
-}
-
-async fn new_card(State(app): State<App>, Path(id): Path<String>) -> Result<Html<String>, Failure> {
-    Ok(fragment(&app, card(&app, &find(&app, id)?, 1)))
-}
-
-async fn question(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    Query(at): Query<Paging>,
-) -> Result<Response, Failure> {
-    Ok(page(
-        &app,
-        Section::Inbox,
-        "Question",
-        card(&app, &find(&app, id)?, at.page),
-    ))
+        APPROVALS
+            .into_iter()
+            .find(|(decision, _)| *decision == self.decision)
+            .map(|(_, answer)| answer)
+            .ok_or(PageError::UnknownDecision(self.decision))
+    }
 }
 
 async fn answer(
     State(app): State<App>,
     Path(id): Path<String>,
-    Form(reply): Form<Reply>,
-) -> Result<Redirect, Failure> {
-    let answer = match APPROVALS
-        .into_iter()
-        .find(|(decision, _)| *decision == reply.decision)
-    {
-        Some((_, approval)) => approval,
-        None if reply.decision == "deny" => Answer::Deny {
-            reason: Some(reply.reason).filter(|it| !it.trim().is_empty()),
-        },
-        None => {
-            return Err(format!(
-                "`{}` is not a decision. Reload the page and choose again.",
-                reply.decision
-            )
-            .into());
-        }
-    };
-    app.blocking(move |app| Ok(app.host.answer(&id, &answer, ACTOR)?))
-        .await?;
+    Form(form): Form<AnswerForm>,
+) -> Result<Redirect, PageError> {
+    let answer = form.into_answer()?;
+    app.blocking(move |app| app.host.answer(&id, &answer, ACTOR))
+        .await??;
     Ok(Redirect::to("/"))
 }
 
-fn find(app: &App, id: String) -> Result<Question, Error> {
-    app.host
-        .pending()?
-        .into_iter()
-        .find(|question| question.id == id)
-        .ok_or(Error::NoQuestion(id))
-}
+/// A question, with one page of its diff if it has a diff, and the forms that answer it.
+async fn card(app: &App, question: &Question, diff_page: usize) -> Markup {
+    let path = item_path("/questions", &question.id);
+    let diff = match question.topic {
+        Topic::Changes(_) => diff::load(app, &question.id, diff_page, &path).await,
+        _ => Ok(html! {}),
+    };
 
-fn card(app: &App, question: &Question, page: usize) -> Markup {
-    let link = format!("/questions/{}", question.id);
     html! {
         article.card.question data-id=(question.id) {
-            header.row {
-                h2 {
-                    code { (text(&question.tool)) }
-                    @match &question.topic {
-                        Topic::Changes(proposal) => {
-                            " wants to change " (proposal.files.len()) " path" @if proposal.files.len() != 1 { "s" }
-                        }
-                        _ => " asks for approval",
-                    }
-                }
-                span.badge {
-                    @if question.built_in { "built in" } @else {
-                        "plugin " (text(&question.plugin)) ", " (format!("{:.12}", question.digest))
-                    }
-                }
-                a.muted href=(link) { (local_time(question.asked)) }
+            (card_header(question, &path))
+            (details(question))
+            @match diff {
+                Ok(diff) => (diff),
+                Err(error) => p.notice.bad { (text(&error.to_string())) },
             }
-            (particulars(question))
-            @if let Topic::Changes(_) = question.topic {
-                @match app.host.diff(&question.id) {
-                    Ok((changes, workspace)) => (diff(&changes, workspace.as_deref(), page, &link)),
-                    Err(error) => p.notice.bad { (text(&error.to_string())) },
-                }
-            }
-            footer.answers {
-                form.row method="post" action=(link) {
-                    (app.csrf())
-                    select name="decision" aria-label="What to approve" { (choices(question)) }
-                    button.primary { "Approve" }
-                }
-                form.row method="post" action=(link) {
-                    (app.csrf())
-                    input type="hidden" name="decision" value="deny";
-                    input name="reason" aria-label="Reason" placeholder="Reason, for the model" autocomplete="off";
-                    button.danger { "Deny" }
-                }
-            }
+            (answer_forms(app, question, &path))
         }
     }
 }
 
-/// The lines that a terminal shows between the title and the diff, so that both give the same warnings.
+fn card_header(question: &Question, path: &str) -> Markup {
+    html! {
+        header.row {
+            h2 {
+                code { (text(&question.tool)) }
+                @match &question.topic {
+                    Topic::Changes(proposal) => {
+                        " wants to change " (proposal.files.len()) " path"
+                        @if proposal.files.len() != 1 { "s" }
+                    }
+                    _ => " asks for approval",
+                }
+            }
+            span.badge {
+                @if question.built_in {
+                    "built in"
+                } @else {
+                    "plugin " (text(&question.plugin)) ", " (format!("{:.12}", question.digest))
+                }
+            }
+            a.muted href=(path) { (local_time(question.asked)) }
+        }
+    }
+}
+
+/// The lines that a terminal shows between the title and the diff.
 ///
 /// The host writes the start of each line, and no value holds a line break.
-fn particulars(question: &Question) -> Markup {
+fn details(question: &Question) -> Markup {
     let whole = question.to_string();
     html! {
         @for line in whole.lines().skip(1).take_while(|line| !line.is_empty()) {
@@ -184,12 +182,33 @@ fn particulars(question: &Question) -> Markup {
     }
 }
 
-fn choices(question: &Question) -> Markup {
+fn answer_forms(app: &App, question: &Question, path: &str) -> Markup {
     html! {
-        @for (words, answer) in approvals(question) {
-            @if let Some((decision, _)) = APPROVALS.iter().find(|(_, known)| *known == answer) {
-                option value=(decision) { (text(&words)) }
+        footer.answers {
+            form.row method="post" action=(path) {
+                (app.csrf_input())
+                select name="decision" aria-label="What to approve" {
+                    @for (label, answer) in approvals(question) {
+                        @if let Some(decision) = decision_for(&answer) {
+                            option value=(decision) { (text(&label)) }
+                        }
+                    }
+                }
+                button.primary { "Approve" }
+            }
+            form.row method="post" action=(path) {
+                (app.csrf_input())
+                input type="hidden" name="decision" value="deny";
+                input name="reason" aria-label="Reason" placeholder="Reason, for the model"
+                    autocomplete="off";
+                button.danger { "Deny" }
             }
         }
     }
+}
+
+/// The value of a form's `decision` that stands for `answer`.
+fn decision_for(answer: &Answer) -> Option<&'static str> {
+    let (decision, _) = APPROVALS.into_iter().find(|(_, known)| known == answer)?;
+    Some(decision)
 }

@@ -1,44 +1,47 @@
-//! The review page: the library's calls, rendered on the server for a browser on this machine.
+//! The review page, which is rendered on the server for a browser on this machine.
 
 mod activity;
+mod audit_entry;
 mod changes;
 mod diff;
-mod entry;
-mod form;
+mod error;
 mod guard;
 mod inbox;
 mod page;
 mod plugins;
+mod tools;
+mod widgets;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use anyhow::Result;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use axum::{Router, middleware};
 use maud::{Markup, html};
 use toolpen_runtime::Host;
 
+use self::error::PageError;
 use self::guard::Guard;
-use self::page::Failure;
 
-/// Who calls, answers and undoes here, in the audit log.
+/// The name under which the audit log records the page's calls, answers and undos.
 const ACTOR: &str = "review page";
 const STYLE: &str = include_str!("style.css");
 const SCRIPT: &str = include_str!("app.js");
 
-/// What every handler is given.
+/// The state that every handler is given.
 #[derive(Clone)]
 pub struct App {
-    pub host: Host,
+    host: Host,
     guard: Arc<Guard>,
 }
 
 impl App {
-    /// The page for a listener at `address`, with a new token.
-    pub fn new(host: Host, address: SocketAddr) -> Result<Self> {
+    /// Makes the page for a listener at `address`, with a new token.
+    pub fn new(host: Host, address: SocketAddr) -> anyhow::Result<Self> {
+        // From here on, the host's listing follows the plugin directories.
         host.watch()?;
+
         Ok(Self {
             host,
             guard: Arc::new(Guard::new(address)?),
@@ -46,49 +49,44 @@ impl App {
     }
 
     /// The address to give a person. It holds the token.
-    pub fn entrance(&self) -> String {
-        self.guard.entrance()
-    }
-
-    /// The hidden input without which a form is refused.
-    pub fn csrf(&self) -> Markup {
-        html! { input type="hidden" name="csrf" value=(self.guard.csrf()); }
-    }
-
-    /// Does work that waits on the disk where it stalls no other request.
-    async fn blocking<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Self) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, Failure> {
-        let app = self.clone();
-        tokio::task::spawn_blocking(move || work(&app))
-            .await
-            .map_err(|error| error.to_string())?
+    pub fn login_url(&self) -> String {
+        self.guard.login_url()
     }
 
     pub fn router(self) -> Router {
+        let style = get(([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE));
+        let script = get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT));
+        let layout = middleware::map_response_with_state(self.clone(), page::apply_layout);
+        let guard = middleware::from_fn_with_state(self.guard.clone(), guard::check);
+
         let pages = Router::new()
             .merge(inbox::routes())
             .merge(activity::routes())
+            .merge(audit_entry::routes())
             .merge(changes::routes())
             .merge(plugins::routes())
-            .route(
-                "/style.css",
-                get(([(CONTENT_TYPE, "text/css; charset=utf-8")], STYLE)),
-            )
-            .route(
-                "/app.js",
-                get(([(CONTENT_TYPE, "text/javascript; charset=utf-8")], SCRIPT)),
-            )
-            .fallback(page::not_found)
-            .layer(middleware::map_response_with_state(
-                self.clone(),
-                page::explain_failure,
-            ))
-            .with_state(self.clone());
-        // The guard takes the token out of the path, so it runs before the pages are routed.
-        Router::new()
-            .fallback_service(pages)
-            .layer(middleware::from_fn_with_state(self.guard, guard::check))
+            .merge(tools::routes())
+            .route("/style.css", style)
+            .route("/app.js", script)
+            .fallback(async || PageError::NoPage)
+            .layer(layout)
+            .with_state(self);
+
+        // The guard takes the token out of the path, so it has to run before the pages are routed.
+        Router::new().fallback_service(pages).layer(guard)
+    }
+
+    /// The hidden input without which a form is refused.
+    fn csrf_input(&self) -> Markup {
+        html! { input type="hidden" name="csrf" value=(self.guard.csrf_token()); }
+    }
+
+    /// Runs work that reads files or computes a diff on a thread where it stalls no other request.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T, PageError> {
+        let app = self.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&app)).await?)
     }
 }

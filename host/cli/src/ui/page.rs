@@ -1,15 +1,14 @@
-//! What every view shares: the frame, errors, and text that is safe to show.
+//! The layout that surrounds every view.
 
 use axum::Extension;
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
-use toolpen_runtime::{Error, Status, visible, visible_lines};
-use url::form_urlencoded::byte_serialize;
 
 use super::App;
+use super::widgets::text;
 
+/// An item of the navigation bar.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
     Inbox,
@@ -17,135 +16,90 @@ pub enum Section {
     Plugins,
 }
 
-const SECTIONS: [(Section, &str, &str); 3] = [
+const NAVIGATION: [(Section, &str, &str); 3] = [
     (Section::Inbox, "/", "Inbox"),
     (Section::Activity, "/activity", "Activity"),
     (Section::Plugins, "/plugins", "Plugins"),
 ];
 
-/// A whole document. Links and forms in `body` name paths from `/`, and get the token here.
-pub fn page(app: &App, section: Section, title: &str, body: Markup) -> Response {
-    framed(app, Some(section), title, body).into_response()
-}
-
-fn framed(app: &App, current: Option<Section>, title: &str, body: Markup) -> Html<String> {
-    fragment(
-        app,
-        html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (text(title)) " · Toolpen" }
-                    link rel="stylesheet" href="/style.css";
-                    script type="module" src="/app.js" {}
-                }
-                body {
-                    header.top {
-                        a.brand href="/" { "Toolpen" }
-                        nav {
-                            @for (section, path, name) in SECTIONS {
-                                a href=(path) aria-current=[(current == Some(section)).then_some("page")] { (name) }
-                            }
-                        }
-                    }
-                    main { h1 { (text(title)) } (body) }
-                }
-            }
-        },
-    )
-}
-
-/// `markup` with the token in its paths. Quotes in text are escaped, so only real attributes match.
-pub fn fragment(app: &App, markup: Markup) -> Html<String> {
-    let root = app.guard.url("/");
-    Html(
-        ["href", "action", "src"]
-            .iter()
-            .fold(markup.into_string(), |html, attribute| {
-                html.replace(
-                    &format!("{attribute}=\"/"),
-                    &format!("{attribute}=\"{root}"),
-                )
-            }),
-    )
-}
-
-/// Why a request was not carried out.
+/// A view, which a handler returns and [`apply_layout`] turns into a document.
 #[derive(Clone)]
-pub struct Failure(StatusCode, String);
+pub struct Page {
+    pub section: Option<Section>,
+    pub title: String,
+    /// Its links and forms name paths from `/`, without the token.
+    pub body: Markup,
+}
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let status = match error {
-            Error::NoQuestion(_) => StatusCode::NOT_FOUND,
-            Error::NotCommitted(_) => StatusCode::CONFLICT,
-            Error::Invalid(_) => StatusCode::BAD_REQUEST,
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self(status, error.to_string())
+impl Page {
+    pub fn new(section: Section, title: impl Into<String>, body: Markup) -> Self {
+        Self {
+            section: Some(section),
+            title: title.into(),
+            body,
+        }
     }
 }
 
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        Self(StatusCode::BAD_REQUEST, message)
-    }
-}
-
-impl IntoResponse for Failure {
+impl IntoResponse for Page {
     fn into_response(self) -> Response {
         Extension(self).into_response()
     }
 }
 
-/// Turns a handler's [`Failure`] into a page, which takes the [`App`] that it lacks.
-pub async fn explain_failure(State(app): State<App>, mut response: Response) -> Response {
-    let Some(Failure(status, message)) = response.extensions_mut().remove() else {
+/// Renders the [`Page`] in a response. This is middleware because an error has no [`App`] with
+/// which to render its own page.
+pub async fn apply_layout(State(app): State<App>, mut response: Response) -> Response {
+    let Some(page) = response.extensions_mut().remove::<Page>() else {
         return response;
     };
-    let body = html! { div.notice.bad role="alert" { (lines(&message)) } p { a href="/" { "Back to the inbox" } } };
-    (status, framed(&app, None, "That did not work", body)).into_response()
+
+    let document = document(&page);
+    (response.status(), with_token(&app, document)).into_response()
 }
 
-pub async fn not_found() -> Failure {
-    Failure(
-        StatusCode::NOT_FOUND,
-        "There is no page at this address.".into(),
-    )
+fn document(page: &Page) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (text(&page.title)) " · Toolpen" }
+                link rel="stylesheet" href="/style.css";
+                script type="module" src="/app.js" {}
+            }
+            body {
+                header.top {
+                    a.brand href="/" { "Toolpen" }
+                    nav {
+                        @for (section, path, name) in NAVIGATION {
+                            @let current = (page.section == Some(section)).then_some("page");
+                            a href=(path) aria-current=[current] { (name) }
+                        }
+                    }
+                }
+                main {
+                    h1 { (text(&page.title)) }
+                    (page.body)
+                }
+            }
+        }
+    }
 }
 
-/// One line from a plugin, a model or a file, with invisible and bidirectional characters spelled out.
-pub fn text(text: &str) -> Markup {
-    html! { (visible(text)) }
-}
+/// Puts the token into the paths in `markup`.
+///
+/// Quotes in text are escaped, so only real attributes match the pattern.
+pub fn with_token(app: &App, markup: Markup) -> Html<String> {
+    let root = app.guard.path_with_token("/");
+    let mut html = markup.into_string();
 
-/// Like [`text`], for several lines.
-pub fn lines(text: &str) -> Markup {
-    html! { pre { (visible_lines(text)) } }
-}
-
-/// What a view shows when it has nothing to list.
-pub fn empty(title: &str, hint: &str) -> Markup {
-    html! { div.empty { h2 { (text(title)) } p { (text(hint)) } } }
-}
-
-/// `words` in the colour of `status`.
-pub fn badge(status: Option<Status>, words: &str) -> Markup {
-    let tone = match status {
-        None => "",
-        Some(Status::Done) => "ok",
-        Some(Status::Waiting | Status::Cancelled) => "warn",
-        Some(_) => "bad",
-    };
-    html! { span class={ "badge " (tone) } { (words.replace('_', " ")) } }
-}
-
-/// The address of the item `name` in a section such as `/plugins`, whatever characters the name has.
-pub fn link(section: &str, name: &str) -> String {
-    let name = byte_serialize(name.as_bytes())
-        .collect::<String>()
-        .replace('+', "%20");
-    format!("{section}/{name}")
+    for attribute in ["href", "action", "src"] {
+        html = html.replace(
+            &format!("{attribute}=\"/"),
+            &format!("{attribute}=\"{root}"),
+        );
+    }
+    Html(html)
 }

@@ -1,107 +1,89 @@
-//! Plugins: where each came from, what it requests beside what it holds, and revoking.
+//! Shows where each plugin came from, what it requests and what it holds, and revokes grants.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::{Path, State};
-use axum::response::{Redirect, Response};
+use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Form, Router};
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolpen_install::Lockfile;
 use toolpen_runtime::policy::{Capability, Source};
-use toolpen_runtime::{HeldGrant, Host, Listing, Plugin, Tool};
+use toolpen_runtime::{Broken, HeldGrant, Host, Listing, Plugin, Tool};
 
-use super::page::{Failure, Section, lines, link, page, text};
-use super::{App, form};
+use super::App;
+use super::error::PageError;
+use super::page::{Page, Section};
+use super::widgets::{item_path, lines, text};
 use crate::wording::{extent, requests, spell};
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/plugins", get(list))
-        .route("/plugins/{name}", get(details))
+        .route("/plugins/{name}", get(show))
         .route("/plugins/{name}/revoke", post(revoke))
-        .route("/tools/{name}", get(form::show).post(form::run))
 }
 
-async fn list(State(app): State<App>) -> Result<Response, Failure> {
+async fn list(State(app): State<App>) -> Result<Page, PageError> {
     let listing = app.host.listing().await;
-    let grants = app.blocking(|app| Ok(app.host.grants()?)).await?;
-    let is_listed = |name: &str| {
-        listing.tool(name).is_some() || listing.plugins().iter().any(|it| it.name() == name)
-    };
-    let orphans: BTreeSet<_> = grants
-        .iter()
-        .map(|held| &held.plugin)
-        .filter(|name| !is_listed(name))
-        .collect();
+    let grants = app.blocking(|app| app.host.grants()).await??;
     let (built_in, installed): (Vec<_>, Vec<_>) = listing
         .plugins()
         .iter()
         .partition(|plugin| plugin.is_built_in());
+
     let body = html! {
-        @for broken in listing.broken() {
-            section.card {
-                div.row { strong { (text(&broken.name)) } span.badge.bad { "broken" } }
-                p.muted { (text(&broken.path.to_string_lossy())) }
-                (lines(&broken.reason))
+        @for broken in listing.broken() { (broken_card(broken)) }
+        @if installed.is_empty() {
+            p.notice {
+                "Only the built-in plugins are here. " code { "toolpen add" } " installs others."
             }
         }
-        @if installed.is_empty() { p.notice { "Only the built-in plugins are here. " code { "toolpen add" } " installs others." } }
         @for plugin in installed.into_iter().chain(built_in) {
-            @let tools = tools_of(&listing, plugin);
-            section.card {
-                div.row {
-                    a href=(link("/plugins", plugin.name())) { strong { (text(plugin.name())) } }
-                    span.muted { (text(&plugin.manifest().version)) }
-                    @if plugin.is_built_in() { span.badge { "built in" } }
-                }
-                p.row { @for tool in &tools { a href=(link("/tools", tool.name())) { code { (text(tool.name())) } } } }
-                (powers(&app, plugin, &tools, &grants))
-            }
+            (plugin_card(&app, plugin, &tools_of(&listing, plugin), &grants))
         }
-        @for name in orphans {
-            section.card {
-                div.row { strong { (text(name)) } span.badge.warn { "not loaded, but holds grants" } }
-                @for held in grants.iter().filter(|held| held.plugin == *name) { (grant(&app, held)) }
-            }
-        }
+        @for name in unloaded_holders(&listing, &grants) { (unloaded_card(&app, name, &grants)) }
     };
-    Ok(page(&app, Section::Plugins, "Plugins", body))
+    Ok(Page::new(Section::Plugins, "Plugins", body))
 }
 
-async fn details(State(app): State<App>, Path(name): Path<String>) -> Result<Response, Failure> {
-    let (plugin, listing) = (app.host.plugin(&name).await?, app.host.listing().await);
-    app.blocking(move |app| {
-        let (manifest, tools) = (plugin.manifest(), tools_of(&listing, &plugin));
-        let body = html! {
-            section.card {
-                @if !manifest.description.is_empty() { (lines(&manifest.description)) }
-                dl.facts {
-                    dt { "Version" } dd { (text(&manifest.version)) }
-                    dt { "Source" } dd { (text(&source(&app.host, &plugin))) }
-                    @if let Some(path) = plugin.path() { dt { "File" } dd { (text(&path.to_string_lossy())) } }
-                    dt { "SHA-256" } dd { code { (plugin.digest()) } }
-                    @for skipped in plugin.skipped() { dt { "Left out" } dd { (text(skipped)) } }
-                }
-            }
-            section.card { (powers(app, &plugin, &tools, &app.host.grants()?)) }
-            h2 { "Tools" }
-            @for tool in tools {
-                section.card {
-                    div.row.spread {
-                        strong { (text(tool.name())) }
-                        a href=(link("/tools", tool.name())) { "Try it" }
-                    }
-                    (lines(&tool.manifest().description))
-                    p.muted { "Requests " (text(&requests(tool))) }
-                }
-            }
-        };
-        Ok(page(app, Section::Plugins, plugin.name(), body))
-    })
-    .await
+async fn show(State(app): State<App>, Path(name): Path<String>) -> Result<Page, PageError> {
+    let plugin = app.host.plugin(&name).await?;
+    let listing = app.host.listing().await;
+    let grants = app.blocking(|app| app.host.grants()).await??;
+    let source = {
+        let plugin = plugin.clone();
+        app.blocking(move |app| describe_source(&app.host, &plugin))
+            .await?
+    };
+
+    let tools = tools_of(&listing, &plugin);
+    let body = html! {
+        (facts_card(&plugin, &source))
+        section.card { (permissions(&app, &plugin, &tools, &grants)) }
+        h2 { "Tools" }
+        @for tool in tools { (tool_card(tool)) }
+    };
+    Ok(Page::new(Section::Plugins, plugin.name(), body))
+}
+
+#[derive(Deserialize)]
+struct RevokeForm {
+    capability: Capability,
+}
+
+async fn revoke(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Form(form): Form<RevokeForm>,
+) -> Result<Redirect, PageError> {
+    let revoked = app.host.revoke(&name, Some(&form.capability)).await?;
+    if revoked.is_empty() {
+        return Err(PageError::NoGrant(name));
+    }
+    Ok(Redirect::to("/plugins"))
 }
 
 fn tools_of<'a>(listing: &'a Listing, plugin: &Plugin) -> Vec<&'a Arc<Tool>> {
@@ -112,11 +94,22 @@ fn tools_of<'a>(listing: &'a Listing, plugin: &Plugin) -> Vec<&'a Arc<Tool>> {
         .collect()
 }
 
-/// The lockfile's word counts only while the plugin is the very bytes that it names.
-fn source(host: &Host, plugin: &Plugin) -> String {
+/// The names that hold grants, although no loaded plugin or tool has them.
+fn unloaded_holders<'a>(listing: &Listing, grants: &'a [HeldGrant]) -> BTreeSet<&'a str> {
+    let is_plugin = |name| listing.plugins().iter().any(|plugin| plugin.name() == name);
+    grants
+        .iter()
+        .map(|grant| grant.plugin.as_str())
+        .filter(|&name| listing.tool(name).is_none() && !is_plugin(name))
+        .collect()
+}
+
+/// Says where a plugin came from. The lockfile counts only while the files match its digests.
+fn describe_source(host: &Host, plugin: &Plugin) -> String {
     if plugin.is_built_in() {
         return "built in".into();
     }
+
     let lockfile = match Lockfile::of(host.home()) {
         Ok(lockfile) => lockfile,
         Err(error) => return format!("unknown: {:#}", anyhow::Error::new(error)),
@@ -124,6 +117,7 @@ fn source(host: &Host, plugin: &Plugin) -> String {
     let Some((locked, file)) = lockfile.plugins.get(plugin.name()).zip(plugin.path()) else {
         return "a local file".into();
     };
+
     let sidecar = std::fs::read(file.with_extension("toml")).ok();
     if std::fs::read(file).is_ok_and(|wasm| locked.check(&wasm, sidecar.as_deref()).is_ok()) {
         locked.source.to_string()
@@ -135,74 +129,133 @@ fn source(host: &Host, plugin: &Plugin) -> String {
     }
 }
 
+fn broken_card(broken: &Broken) -> Markup {
+    html! {
+        section.card {
+            div.row {
+                strong { (text(&broken.name)) }
+                span.badge.bad { "broken" }
+            }
+            p.muted { (text(&broken.path.to_string_lossy())) }
+            (lines(&broken.reason))
+        }
+    }
+}
+
+fn plugin_card(app: &App, plugin: &Plugin, tools: &[&Arc<Tool>], grants: &[HeldGrant]) -> Markup {
+    html! {
+        section.card {
+            div.row {
+                a href=(item_path("/plugins", plugin.name())) { strong { (text(plugin.name())) } }
+                span.muted { (text(&plugin.manifest().version)) }
+                @if plugin.is_built_in() { span.badge { "built in" } }
+            }
+            p.row {
+                @for tool in tools {
+                    a href=(item_path("/tools", tool.name())) { code { (text(tool.name())) } }
+                }
+            }
+            (permissions(app, plugin, tools, grants))
+        }
+    }
+}
+
+fn unloaded_card(app: &App, name: &str, grants: &[HeldGrant]) -> Markup {
+    html! {
+        section.card {
+            div.row {
+                strong { (text(name)) }
+                span.badge.warn { "not loaded, but holds grants" }
+            }
+            @for grant in grants.iter().filter(|grant| grant.plugin == name) {
+                (grant_row(app, grant))
+            }
+        }
+    }
+}
+
+fn facts_card(plugin: &Plugin, source: &str) -> Markup {
+    let manifest = plugin.manifest();
+    html! {
+        section.card {
+            @if !manifest.description.is_empty() { (lines(&manifest.description)) }
+            dl.facts {
+                dt { "Version" } dd { (text(&manifest.version)) }
+                dt { "Source" } dd { (text(source)) }
+                @if let Some(path) = plugin.path() {
+                    dt { "File" } dd { (text(&path.to_string_lossy())) }
+                }
+                dt { "SHA-256" } dd { code { (plugin.digest()) } }
+                @for skipped in plugin.skipped() { dt { "Left out" } dd { (text(skipped)) } }
+            }
+        }
+    }
+}
+
+fn tool_card(tool: &Tool) -> Markup {
+    html! {
+        section.card {
+            div.row.spread {
+                strong { (text(tool.name())) }
+                a href=(item_path("/tools", tool.name())) { "Try it" }
+            }
+            (lines(&tool.manifest().description))
+            p.muted { "Requests " (text(&requests(tool))) }
+        }
+    }
+}
+
 /// What a plugin requests, beside what it holds.
-fn powers(app: &App, plugin: &Plugin, tools: &[&Arc<Tool>], grants: &[HeldGrant]) -> Markup {
+fn permissions(app: &App, plugin: &Plugin, tools: &[&Arc<Tool>], grants: &[HeldGrant]) -> Markup {
     let requested: BTreeSet<_> = tools
         .iter()
         .flat_map(|tool| &tool.manifest().capabilities)
         .map(ToString::to_string)
         .collect();
-    let is_holder =
-        |name: &str| name == plugin.name() || tools.iter().any(|tool| tool.name() == name);
+
+    // A grant names either a plugin or one of its tools.
+    let is_own_name = |name| name == plugin.name() || tools.iter().any(|tool| tool.name() == name);
     let held: Vec<_> = grants
         .iter()
-        .filter(|held| is_holder(&held.plugin))
+        .filter(|grant| is_own_name(grant.plugin.as_str()))
         .collect();
+
     html! {
-        div.powers {
+        div.permissions {
             div {
                 h3 { "Requests" }
                 @for request in &requested { div { code { (text(request)) } } }
-                @if let Some(tool) = tools.first().filter(|_| requested.is_empty()) { span.muted { (requests(tool)) } }
+                @if let Some(tool) = tools.first().filter(|_| requested.is_empty()) {
+                    span.muted { (requests(tool)) }
+                }
             }
             div {
                 h3 { "Holds" }
-                @for held in &held { (grant(app, held)) }
+                @for grant in &held { (grant_row(app, grant)) }
                 @if held.is_empty() { span.muted { "no grants" } }
-                @if plugin.is_built_in() { div.muted { "Built-in tools need none to use the workspace." } }
+                @if plugin.is_built_in() {
+                    div.muted { "Built-in tools need none to use the workspace." }
+                }
             }
         }
-        @if plugin.mixes_files_and_network() { p.notice { "It requests both files and the network, so it could send what it reads." } }
+        @if plugin.mixes_files_and_network() {
+            p.notice { "It requests both files and the network, so it could send what it reads." }
+        }
     }
 }
 
-fn grant(app: &App, held: &HeldGrant) -> Markup {
+fn grant_row(app: &App, grant: &HeldGrant) -> Markup {
+    let tooltip = "Takes back this, and all that it covers, in every workspace";
     html! {
         div.row.spread {
-            span { code { (text(&spell(held))) } " " span.muted { (text(&extent(held))) } }
-            @if held.source != Source::Config {
-                form method="post" action={ (link("/plugins", &held.plugin)) "/revoke" } {
-                    (app.csrf())
-                    input type="hidden" name="capability" value=(held.capability);
-                    button.danger title="Takes back this, and all that it covers, in every workspace" { "Revoke" }
+            span { code { (text(&spell(grant))) } " " span.muted { (text(&extent(grant))) } }
+            @if grant.source != Source::Config {
+                form method="post" action={ (item_path("/plugins", &grant.plugin)) "/revoke" } {
+                    (app.csrf_input())
+                    input type="hidden" name="capability" value=(grant.capability);
+                    button.danger title=(tooltip) { "Revoke" }
                 }
             }
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Revocation {
-    capability: Capability,
-}
-
-async fn revoke(
-    State(app): State<App>,
-    Path(name): Path<String>,
-    Form(form): Form<Revocation>,
-) -> Result<Redirect, Failure> {
-    let runtime = tokio::runtime::Handle::current();
-    app.blocking(move |app| {
-        if runtime
-            .block_on(app.host.revoke(&name, Some(&form.capability)))?
-            .is_empty()
-        {
-            return Err(format!(
-                "`{name}` has no such stored grant. Reload the page to see what it holds"
-            )
-            .into());
-        }
-        Ok(Redirect::to("/plugins"))
-    })
-    .await
 }
