@@ -1,40 +1,31 @@
-//! The host's file system, reached by resolved paths. Nothing here judges a path.
+//! The host's file system, reached by resolved paths. Nothing here checks permissions.
 //!
-//! Each system call takes a directory handle and a single name, and follows no link. A path that
-//! was judged therefore cannot be made to mean another place by swapping a link into it.
+//! Each system call takes a directory handle and a single name, and follows no link. Swapping a
+//! link into a path that the gate has checked therefore cannot redirect the call.
 
-use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::OsStr;
+use std::fs::File;
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{self, Access, AtFlags, Dir, FileType, Mode, OFlags, Stat};
+use cap_std::fs::Dir;
+use rustix::fs::{Access, AtFlags, FileType, Stat};
 use rustix::io::{Errno, Result};
 
 use crate::fold::within;
+use crate::handle::{self, errno};
 use crate::{DirEntry, Kind, Metadata};
 
 const MAX_HANDLES: usize = 16;
 
-const READ: OFlags = OFlags::RDONLY
-    .union(OFlags::NOFOLLOW)
-    .union(OFlags::CLOEXEC);
-const LIST: OFlags = READ.union(OFlags::DIRECTORY);
-/// `O_PATH` passes through directories that may be searched but not listed.
-#[cfg(target_os = "linux")]
-const SEARCH: OFlags = LIST.union(OFlags::PATH);
-#[cfg(not(target_os = "linux"))]
-const SEARCH: OFlags = LIST;
-
 /// Keeps handles to recently used directories, so a long path costs no more than a short one.
 #[derive(Debug, Default)]
 pub(crate) struct Disk {
-    /// The most recently used comes first.
-    handles: Vec<(PathBuf, OwnedFd)>,
+    /// The most recently used handle comes first.
+    handles: Vec<(PathBuf, Dir)>,
 }
 
 impl Disk {
-    /// Whether `path` was seen to be a directory, with no link on the way to it.
+    /// Whether `path` is already known to be a directory, with no link on the way to it.
     pub fn has_entered(&self, path: &Path) -> bool {
         self.handles.iter().any(|(held, _)| within(held, path))
     }
@@ -50,54 +41,57 @@ impl Disk {
 
     pub fn stat(&mut self, path: &Path) -> Result<Stat> {
         let (parent, name) = self.parent(path)?;
-        fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)
+        handle::stat(parent, name)
     }
 
-    /// Whether the user may write to a file or a directory. What is marked read-only for everyone
-    /// is so for root too.
+    /// Succeeds when the user may write to a file or a directory. A path with no write bit set is
+    /// read-only for root too.
     pub fn check_writable(&mut self, path: &Path) -> Result<()> {
         if self.stat(path)?.st_mode & 0o222 == 0 {
             return Err(Errno::ACCESS);
         }
+
+        // This uses rustix because cap-fs-ext does not export the modes that its `access` takes.
+        // Older kernels always follow a link here, which is harmless in a call that only asks.
         let (parent, name) = self.parent(path)?;
-        // Older kernels cannot be told not to follow a link here. It only asks, and acts on nothing.
-        fs::accessat(parent, name, Access::WRITE_OK, AtFlags::empty())
+        rustix::fs::accessat(parent, name, Access::WRITE_OK, AtFlags::empty())
     }
 
     /// The longest name that a directory can hold, in bytes.
     pub fn max_name(&mut self, path: &Path) -> Result<u64> {
-        Ok(fs::fstatvfs(self.directory(path)?)?.f_namemax)
+        // cap-std has no `statvfs`.
+        Ok(rustix::fs::fstatvfs(self.directory(path)?)?.f_namemax)
     }
 
     pub fn read_link(&mut self, path: &Path) -> Result<PathBuf> {
         let (parent, name) = self.parent(path)?;
-        let target = fs::readlinkat(parent, name, Vec::new())?;
-        Ok(OsString::from_vec(target.into_bytes()).into())
+        parent.read_link_contents(name).map_err(errno)
     }
 
-    /// Opens what was just seen to be a regular file. `None` means that it no longer is one.
-    pub fn open(&mut self, path: &Path) -> Result<Option<OwnedFd>> {
+    /// Opens a path that was a regular file a moment ago. Returns `None` if it no longer is one.
+    pub fn open(&mut self, path: &Path) -> Result<Option<File>> {
         let (parent, name) = self.parent(path)?;
-        // Should a FIFO or a terminal have taken its place, these flags keep the open harmless.
-        let flags = READ | OFlags::NONBLOCK | OFlags::NOCTTY;
-        let handle = fs::openat(parent, name, flags, Mode::empty())?;
-        let regular = FileType::from_raw_mode(fs::fstat(&handle)?.st_mode).is_file();
-        Ok(regular.then_some(handle))
+        let file = handle::open_to_read(parent, name).map_err(errno)?;
+
+        let file_type = FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode);
+        Ok(file_type.is_file().then_some(file))
     }
 
     /// The entries whose names are UTF-8, in no order.
     pub fn list(&mut self, path: &Path) -> Result<Vec<DirEntry>> {
         let directory = self.directory(path)?;
+        let listing = handle::open_dir_to_read(directory, ".".as_ref()).map_err(errno)?;
+
         let mut entries = Vec::new();
-        for entry in Dir::new(fs::openat(directory, c".", LIST, Mode::empty())?)? {
+        for entry in handle::entries(listing)? {
             let entry = entry?;
-            let name = match entry.file_name().to_str() {
-                Ok("." | "..") | Err(_) => continue,
-                Ok(name) => name,
+            let Ok(name) = entry.file_name().to_str() else {
+                continue;
             };
+
             let file_type = match entry.file_type() {
                 // Some file systems keep no types in their directories.
-                FileType::Unknown => match fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW) {
+                FileType::Unknown => match handle::stat(directory, name.as_ref()) {
                     Err(Errno::NOENT) => continue,
                     stat => FileType::from_raw_mode(stat?.st_mode),
                 },
@@ -113,44 +107,32 @@ impl Disk {
 
     /// Whether every name in a directory, UTF-8 or not, passes `test`.
     pub fn all_names(&mut self, path: &Path, test: impl Fn(&OsStr) -> bool) -> Result<bool> {
-        for entry in Dir::new(fs::openat(
-            self.directory(path)?,
-            c".",
-            LIST,
-            Mode::empty(),
-        )?)? {
-            match entry?.file_name().to_bytes() {
-                b"." | b".." => {}
-                name if test(OsStr::from_bytes(name)) => {}
-                _ => return Ok(false),
+        let directory = self.directory(path)?;
+        let listing = handle::open_dir_to_read(directory, ".".as_ref()).map_err(errno)?;
+
+        for entry in handle::entries(listing)? {
+            if !test(handle::entry_name(&entry?)) {
+                return Ok(false);
             }
         }
         Ok(true)
     }
 
-    fn parent<'a>(&mut self, path: &'a Path) -> Result<(BorrowedFd<'_>, &'a OsStr)> {
-        let (parent, name) = path
-            .parent()
-            .zip(path.file_name())
-            .unwrap_or((path, OsStr::new(".")));
-        Ok((self.directory(parent)?, name))
+    /// The directory that holds `path`, and the name of `path` in it. The root is `.` in itself.
+    fn parent<'a>(&mut self, path: &'a Path) -> Result<(&Dir, &'a OsStr)> {
+        match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => Ok((self.directory(parent)?, name)),
+            _ => Ok((self.directory(path)?, OsStr::new("."))),
+        }
     }
 
-    /// A handle to `path`, opened name by name from the nearest directory that is held.
-    fn directory(&mut self, path: &Path) -> Result<BorrowedFd<'_>> {
-        let held = || self.handles.iter().map(|(held, _)| held).enumerate();
-        let above = || {
-            held()
-                .filter(|(_, held)| within(path, held))
-                .max_by_key(|(_, held)| held.as_os_str().len())
-        };
-        let nearest = held()
-            .find(|(_, held)| held.as_os_str() == path.as_os_str())
-            .or_else(above);
-        match nearest {
-            Some((index, _)) => self.handles[..=index].rotate_right(1),
-            None => self.hold("/".into(), fs::open(c"/", SEARCH, Mode::empty())?),
+    /// A handle to `path`, opened name by name from the nearest directory that is already open.
+    fn directory(&mut self, path: &Path) -> Result<&Dir> {
+        match self.nearest_handle(path) {
+            Some(index) => self.handles[..=index].rotate_right(1),
+            None => self.hold("/".into(), handle::open_root().map_err(errno)?),
         }
+
         let reached = &self.handles[0].0;
         if reached.as_os_str() != path.as_os_str() {
             let rest = path.strip_prefix(reached).map_err(|_| Errno::INVAL)?;
@@ -158,19 +140,32 @@ impl Disk {
                 let Component::Normal(name) = component else {
                     return Err(Errno::INVAL);
                 };
-                let (parent, handle) = &self.handles[0];
-                self.hold(
-                    parent.join(name),
-                    fs::openat(handle, name, SEARCH, Mode::empty())?,
-                );
+                let (parent_path, parent) = &self.handles[0];
+                let child = handle::open_dir(parent, name).map_err(errno)?;
+                self.hold(parent_path.join(name), child);
             }
         }
-        Ok(self.handles[0].1.as_fd())
+
+        Ok(&self.handles[0].1)
     }
 
-    fn hold(&mut self, path: PathBuf, handle: OwnedFd) {
+    /// The index of the handle to `path`, or else to its deepest ancestor that has one.
+    fn nearest_handle(&self, path: &Path) -> Option<usize> {
+        let held_paths = || self.handles.iter().map(|(held, _)| held);
+        if let Some(index) = held_paths().position(|held| held.as_os_str() == path.as_os_str()) {
+            return Some(index);
+        }
+
+        held_paths()
+            .enumerate()
+            .filter(|(_, held)| within(path, held))
+            .max_by_key(|(_, held)| held.as_os_str().len())
+            .map(|(index, _)| index)
+    }
+
+    fn hold(&mut self, path: PathBuf, directory: Dir) {
         self.handles.truncate(MAX_HANDLES - 1);
-        self.handles.insert(0, (path, handle));
+        self.handles.insert(0, (path, directory));
     }
 }
 
@@ -183,12 +178,13 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let deep = root.path().canonicalize().unwrap().join("d/".repeat(40));
         std::fs::create_dir_all(&deep).unwrap();
+
         let mut disk = Disk::default();
         disk.enter(&deep).unwrap();
         assert_eq!(disk.handles.len(), MAX_HANDLES);
     }
 
-    /// What a swap between the walk and the open would leave behind.
+    /// Another process can swap any of these in between the walk and the open.
     #[test]
     fn opens_nothing_but_a_regular_file_and_follows_no_link() {
         let root = tempfile::tempdir().unwrap();
@@ -206,5 +202,28 @@ mod tests {
         assert!(disk.open(&root.join("fifo")).unwrap().is_none());
         assert!(disk.open(&root.join("link")).is_err());
         assert!(disk.open(&root.join("here/file")).is_err());
+    }
+
+    /// `/dev/shm` is a tmpfs, which stores any timestamp.
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn the_earliest_timestamp_does_not_panic() {
+        let Ok(file) = tempfile::NamedTempFile::new_in("/dev/shm") else {
+            return;
+        };
+        let earliest = rustix::fs::Timespec {
+            tv_sec: i64::MIN,
+            tv_nsec: 0,
+        };
+        let times = rustix::fs::Timestamps {
+            last_access: earliest,
+            last_modification: earliest,
+        };
+        rustix::fs::futimens(&file, &times).unwrap();
+
+        let path = file.path().canonicalize().unwrap();
+        let mut disk = Disk::default();
+        assert_eq!(disk.metadata(&path).unwrap().kind, Kind::File);
+        assert!(disk.open(&path).unwrap().is_some());
     }
 }

@@ -1,6 +1,5 @@
 //! An open file.
 
-use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustix::buffer::spare_capacity;
@@ -81,7 +80,7 @@ impl File {
 }
 
 /// Reads into memory that is not zeroed first, since most files fill little of it.
-fn read_disk(handle: &OwnedFd, length: usize, offset: u64) -> Result<Vec<u8>, Errno> {
+fn read_disk(handle: &std::fs::File, length: usize, offset: u64) -> Result<Vec<u8>, Errno> {
     let mut bytes = Vec::with_capacity(length);
     // A short read is no proof of the end on network and FUSE file systems.
     while bytes.len() < length {
@@ -101,7 +100,7 @@ pub(crate) struct Inode(Mutex<Body>);
 /// Where a file's contents are. Staging moves them from the disk to memory under open handles.
 #[derive(Debug)]
 pub(crate) enum Body {
-    Disk(OwnedFd),
+    Disk(std::fs::File),
     Staged(Draft),
 }
 

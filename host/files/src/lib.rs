@@ -14,6 +14,7 @@ mod error;
 mod file;
 mod fold;
 mod gate;
+mod handle;
 mod metadata;
 mod overlay;
 mod quota;

@@ -96,6 +96,11 @@ impl Metadata {
     }
 }
 
+/// The mode without the file type.
+pub(crate) fn permission_bits(stat: &Stat) -> u32 {
+    (stat.st_mode & 0o7777) as _
+}
+
 fn time(seconds: i64, nanoseconds: u64) -> Option<SystemTime> {
     let whole = Duration::from_secs(seconds.unsigned_abs());
     let second = if seconds < 0 {

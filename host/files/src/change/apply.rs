@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::attributes::Attributes;
+use super::entry::{EntryHandle, is_missing};
 use super::flush::Flush;
-use super::place::{Place, is_missing};
 use super::{Change, ChangeSet, CommitError, Content};
 
 impl ChangeSet {
@@ -82,7 +82,7 @@ impl Move<'_> {
 
     pub fn remove_leftovers(&self) -> io::Result<()> {
         for path in [&self.new, &self.old] {
-            match Place::at(path).and_then(|place| place.remove()) {
+            match EntryHandle::at(path).and_then(|place| place.remove()) {
                 Err(error) if is_missing(&error) => {}
                 result => result?,
             }
@@ -217,11 +217,11 @@ impl<'a> Commit<'a> {
             let [_, kept] = it.attributes;
             let replaced = match (kept, it.from, it.to) {
                 (None, Content::File { .. }, Content::File { .. }) => {
-                    Some(Place::at(path)?.attributes()?)
+                    Some(EntryHandle::at(path)?.attributes()?)
                 }
                 _ => None,
             };
-            let place = Place::at(&it.new)?;
+            let place = EntryHandle::at(&it.new)?;
             self.staged.push(it);
             place.create(it.to, kept.or(replaced.as_ref()))
         };
@@ -231,13 +231,13 @@ impl<'a> Commit<'a> {
 
     /// Looks once more at what is about to be displaced. Editors do not take the commit lock, and
     /// staging can be slow.
-    fn claim(&mut self, it: &'a Move<'a>) -> Result<Place<'a>, CommitError> {
+    fn claim(&mut self, it: &'a Move<'a>) -> Result<EntryHandle<'a>, CommitError> {
         let path = &it.change.path;
         let look = || {
-            let place = Place::at(path)?;
+            let place = EntryHandle::at(path)?;
             let must_be_empty = it.from.is_directory() && !it.to.is_directory();
-            let fits =
-                place.holds(it.from)? && !(must_be_empty && place.stranger(|_| false)?.is_some());
+            let fits = place.matches(it.from)?
+                && !(must_be_empty && place.unexpected_child(|_| false)?.is_some());
             Ok(fits.then_some(place))
         };
         self.flush.add_directory(it.change.parent());
@@ -248,7 +248,7 @@ impl<'a> Commit<'a> {
 
     fn replace(&mut self, it: &'a Move<'a>) -> io::Result<()> {
         let path = &it.change.path;
-        if Place::at(&it.new)?.exchange(&Place::at(path)?)? {
+        if EntryHandle::at(&it.new)?.exchange(&EntryHandle::at(path)?)? {
             self.done.push((path, Undo::Exchange(&it.new)));
             return Ok(());
         }
@@ -257,7 +257,7 @@ impl<'a> Commit<'a> {
     }
 
     fn rename(&mut self, it: &'a Move<'a>, from: &'a Path, to: &'a Path) -> io::Result<()> {
-        Place::at(from)?.move_to(&Place::at(to)?)?;
+        EntryHandle::at(from)?.move_to(&EntryHandle::at(to)?)?;
         self.done
             .push((&it.change.path, Undo::Rename { from: to, to: from }));
         Ok(())
@@ -287,14 +287,14 @@ impl<'a> Commit<'a> {
 impl Undo<'_> {
     fn run(self, path: &Path) -> io::Result<()> {
         match self {
-            Self::Rename { from, to } => Place::at(from)?.move_to(&Place::at(to)?),
+            Self::Rename { from, to } => EntryHandle::at(from)?.move_to(&EntryHandle::at(to)?),
             Self::Exchange(other) => {
-                let exchanged = Place::at(other)?.exchange(&Place::at(path)?)?;
+                let exchanged = EntryHandle::at(other)?.exchange(&EntryHandle::at(path)?)?;
                 exchanged
                     .then_some(())
                     .ok_or_else(|| io::ErrorKind::Unsupported.into())
             }
-            Self::SetMode(mode) => Place::at(path)?.set_directory_mode(mode),
+            Self::SetMode(mode) => EntryHandle::at(path)?.set_directory_mode(mode),
         }
     }
 }

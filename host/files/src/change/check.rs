@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use super::place::Place;
+use super::entry::EntryHandle;
 use super::{Change, ChangeSet, CommitError, Content};
 
 impl ChangeSet {
@@ -39,8 +39,8 @@ impl ChangeSet {
                 };
             }
         }
-        let place = Place::at(path).map_err(unreadable())?;
-        if !place.holds(before).map_err(unreadable())? {
+        let place = EntryHandle::at(path).map_err(unreadable())?;
+        if !place.matches(before).map_err(unreadable())? {
             return Err(CommitError::conflict(path));
         }
         if change.keeps_directory() {
@@ -48,12 +48,12 @@ impl ChangeSet {
         }
         if before.is_directory() {
             let stranger = place
-                .stranger(|name| self.position(&path.join(name)).is_some())
+                .unexpected_child(|name| self.position(&path.join(name)).is_some())
                 .map_err(unreadable())?;
             if let Some(name) = stranger {
                 return Err(CommitError::conflict(&path.join(name)));
             }
         }
-        place.check_writable().map_err(unwritable())
+        place.check_parent_writable().map_err(unwritable())
     }
 }

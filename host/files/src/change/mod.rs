@@ -4,10 +4,10 @@ mod apply;
 mod attributes;
 mod check;
 mod diff;
+mod entry;
 mod flush;
 mod format;
 mod hunks;
-mod place;
 mod roll_back;
 mod settle;
 mod summary;
@@ -181,7 +181,7 @@ impl CommitError {
     /// For `map_err`. An error that says that the tree has another shape than expected is a conflict.
     fn of(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| match cause {
-            cause if place::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists => {
+            cause if entry::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists => {
                 Self::conflict(path)
             }
             cause => Self::Io {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::apply::{Commit, Move};
-use super::place::{Place, is_missing};
+use super::entry::{EntryHandle, is_missing};
 use super::{Change, ChangeSet, CommitError};
 
 /// What a path is now.
@@ -74,8 +74,8 @@ impl ChangeSet {
                     self.position(child)
                         .is_some_and(|at| states[at] == State::After)
                 };
-                let stranger =
-                    Place::at(path).and_then(|place| place.stranger(|name| goes(&path.join(name))));
+                let stranger = EntryHandle::at(path)
+                    .and_then(|place| place.unexpected_child(|name| goes(&path.join(name))));
                 if stranger.map_err(CommitError::of("read", path))?.is_some() {
                     states[index] = State::Foreign;
                 }
@@ -86,7 +86,7 @@ impl ChangeSet {
 
     /// The state of one path, and whether it is a directory now.
     fn look(&self, change: &Change, directories: &HashSet<&Path>) -> io::Result<(State, bool)> {
-        let Some(place) = or_missing(Place::at(&change.path).map(Some), None)? else {
+        let Some(place) = or_missing(EntryHandle::at(&change.path).map(Some), None)? else {
             let state = match (change.before.exists(), change.after.exists()) {
                 (false, _) if self.position(change.parent()).is_some() => State::Before,
                 (true, false) if directories.contains(change.parent()) => State::After,
@@ -94,9 +94,9 @@ impl ChangeSet {
             };
             return Ok((state, false));
         };
-        let state = if place.holds(&change.before)? {
+        let state = if place.matches(&change.before)? {
             State::Before
-        } else if place.holds(&change.after)? {
+        } else if place.matches(&change.after)? {
             State::After
         } else {
             State::Foreign
@@ -108,11 +108,11 @@ impl ChangeSet {
 /// Without an exchange, a replacement is two renames. Stopped between them, it has both of its
 /// temporary files and nothing at its path.
 fn close_gap(it: &Move) -> io::Result<()> {
-    let old = Place::at(&it.old)?;
-    if old.stat()?.is_none() || Place::at(&it.new)?.stat()?.is_none() {
+    let old = EntryHandle::at(&it.old)?;
+    if !old.exists()? || !EntryHandle::at(&it.new)?.exists()? {
         return Ok(());
     }
-    match old.move_to(&Place::at(&it.change.path)?) {
+    match old.move_to(&EntryHandle::at(&it.change.path)?) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         result => result,
     }

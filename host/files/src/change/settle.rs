@@ -1,6 +1,6 @@
 //! Directories that several changes share.
 
-use super::place::Place;
+use super::entry::EntryHandle;
 use super::{Change, ChangeSet, Content};
 
 impl ChangeSet {
@@ -27,8 +27,8 @@ impl ChangeSet {
                 (Content::Absent, Content::Directory { .. }) => {
                     path.symlink_metadata().is_ok_and(|it| it.is_dir())
                 }
-                (Content::Directory { .. }, Content::Absent) => Place::at(path)
-                    .and_then(|place| place.stranger(goes))
+                (Content::Directory { .. }, Content::Absent) => EntryHandle::at(path)
+                    .and_then(|place| place.unexpected_child(goes))
                     .is_ok_and(|stranger| stranger.is_some()),
                 _ => false,
             };

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use rustix::io::{Errno, Result};
 
-use super::umask::less_umask;
+use super::umask::apply_umask;
 use crate::quota::Charge;
 use crate::{Content, Kind, Metadata, Times};
 
@@ -97,7 +97,7 @@ impl Draft {
     pub fn take(&mut self) -> Content {
         self.charge.lower(0);
         Content::File {
-            mode: self.mode.unwrap_or_else(|| less_umask(0o666)),
+            mode: self.mode.unwrap_or_else(|| apply_umask(0o666)),
             bytes: std::mem::take(&mut self.bytes),
         }
     }

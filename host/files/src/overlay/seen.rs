@@ -1,7 +1,6 @@
 //! What a call first saw on disk, so that it cannot overwrite a change that it never read.
 
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
@@ -54,7 +53,7 @@ impl Seen {
 
     /// The inode for a `handle` just opened at `path`, shared with the handles that are open there.
     /// A file longer than `max_len` can never be staged.
-    pub fn open(&mut self, path: &Path, handle: OwnedFd, max_len: u64) -> Result<Arc<Inode>> {
+    pub fn open(&mut self, path: &Path, handle: std::fs::File, max_len: u64) -> Result<Arc<Inode>> {
         let stat = fstat(&handle)?;
         let (fingerprint, metadata) = (Fingerprint::of(&stat), Metadata::of_file(&stat));
         let unseen = First {
@@ -101,7 +100,7 @@ fn key(path: &Path) -> u64 {
     hash(path.as_os_str())
 }
 
-fn digest(handle: &OwnedFd, len: u64) -> Result<[u8; 32]> {
+fn digest(handle: &std::fs::File, len: u64) -> Result<[u8; 32]> {
     let (mut hasher, mut buffer, mut offset) = (Sha256::new(), [0; 32 * 1024], 0);
     while offset < len
         && let read @ 1.. = retry_on_intr(|| pread(handle, &mut buffer[..], offset))?
@@ -123,8 +122,7 @@ mod tests {
         std::fs::write(&file, "one").unwrap();
         let fingerprint = Some(Fingerprint::of(&fstat(&file).unwrap()));
         let mut seen = Seen::default();
-        seen.open(file.path(), file.reopen().unwrap().into(), 100)
-            .unwrap();
+        seen.open(file.path(), file.reopen().unwrap(), 100).unwrap();
         assert!(seen.agrees(file.path(), fingerprint, b"one"));
         assert!(!seen.agrees(file.path(), fingerprint, b"two"));
     }

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rustix::fs::{FileType, Stat, fstat};
+use rustix::fs::{FileType, fstat};
 use rustix::io::{Errno, Result};
 
 use super::table::{Node, Staged};
-use super::umask::less_umask;
+use super::umask::apply_umask;
 use super::{Draft, Overlay};
 use crate::file::{Body, Inode};
-use crate::metadata::hash;
+use crate::metadata::{hash, permission_bits};
 use crate::quota::{Charge, Ledger, Side};
 use crate::witness::Fingerprint;
 use crate::{Change, ChangeSet, Content, QuotaMet, ReadSet};
@@ -72,7 +72,7 @@ impl Overlay {
                 before: Content::Directory { mode },
                 ..
             }) => mode,
-            _ => less_umask(0o777),
+            _ => apply_umask(0o777),
         };
         self.table.set(
             path,
@@ -235,7 +235,7 @@ impl Overlay {
             Ok(stat) => match FileType::from_raw_mode(stat.st_mode) {
                 FileType::Directory => (
                     Content::Directory {
-                        mode: permissions(&stat),
+                        mode: permission_bits(&stat),
                     },
                     Some(stat),
                 ),
@@ -246,7 +246,7 @@ impl Overlay {
                     Some(stat),
                 ),
                 _ => {
-                    let file = std::fs::File::from(self.disk.open(path)?.ok_or(Errno::STALE)?);
+                    let file = self.disk.open(path)?.ok_or(Errno::STALE)?;
                     let len = stat.st_size.try_into().unwrap_or(0);
                     let mut bytes = Vec::new();
                     bytes
@@ -257,7 +257,7 @@ impl Overlay {
                     // Looking after the read also catches a write made during it.
                     (
                         Content::File {
-                            mode: permissions(&stat),
+                            mode: permission_bits(&stat),
                             bytes,
                         },
                         Some(fstat(&file)?),
@@ -294,8 +294,4 @@ impl Overlay {
         self.ledger
             .get_or_init(|| Arc::new(Ledger::new(self.quota.clone())))
     }
-}
-
-fn permissions(stat: &Stat) -> u32 {
-    (stat.st_mode & 0o7777) as _
 }

@@ -5,28 +5,27 @@ use std::sync::LazyLock;
 use rustix::fs::Mode;
 use rustix::process::umask;
 
-static UMASK: LazyLock<u32> = LazyLock::new(|| published().unwrap_or_else(swapped));
+static UMASK: LazyLock<u32> = LazyLock::new(|| read_from_proc().unwrap_or_else(read_by_setting));
 
-/// `mode` without the bits of the process's umask, as it was when this was first called.
-pub(super) fn less_umask(mode: u32) -> u32 {
+/// Clears the bits of the process's umask from `mode`. The umask is read once, on the first call.
+pub(super) fn apply_umask(mode: u32) -> u32 {
     mode & !*UMASK
 }
 
-/// Linux tells the umask without its being set.
-fn published() -> Option<u32> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    u32::from_str_radix(
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix("Umask:"))?
-            .trim(),
-        8,
-    )
-    .ok()
+#[cfg(target_os = "linux")]
+fn read_from_proc() -> Option<u32> {
+    let process = procfs::process::Process::myself().ok()?;
+    process.status().ok()?.umask
 }
 
-/// A file that another thread creates meanwhile is private, which is the safe way to be wrong.
-fn swapped() -> u32 {
+#[cfg(not(target_os = "linux"))]
+fn read_from_proc() -> Option<u32> {
+    None
+}
+
+/// Without `/proc`, the only way to read the umask is to set it. A file that another thread creates
+/// in that moment comes out private, which is the safe way to be wrong.
+fn read_by_setting() -> u32 {
     let mask = umask(Mode::RWXG | Mode::RWXO);
     umask(mask);
     mask.bits() as _
