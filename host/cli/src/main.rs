@@ -1,4 +1,4 @@
-//! `toolpen`: the command line, and the MCP server.
+//! `toolpen`: the commands, their prompts, and the review page.
 
 mod commands;
 mod consent;
@@ -13,11 +13,11 @@ mod ui;
 mod wording;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use toolpen_runtime::{COMPILE_COMMAND, Error, compile_child, visible_lines};
+use toolpen_runtime::{COMPILE_COMMAND, Error, compile_child};
 
 use crate::commands::{Command, Exit};
 use crate::options::HostOptions;
@@ -33,54 +33,48 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|argument| argument == COMPILE_COMMAND)
-    {
+    let first_argument = std::env::args_os().nth(1);
+    if first_argument.is_some_and(|argument| argument == COMPILE_COMMAND) {
         return compile_child();
     }
+
     let Cli { command, options } = Cli::parse_from(arguments());
-    let exit = command.run(options).unwrap_or_else(|error| {
-        // Whoever reads our output has seen enough, as `head` does.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return Exit::Done;
-        }
-        let _ = writeln!(
-            io::stderr(),
-            "toolpen: {}",
-            visible_lines(format!("{error:#}").trim_end())
-        );
-        if matches!(error.downcast_ref(), Some(Error::NotCommitted(_))) {
-            Exit::ToolFailed
-        } else {
-            Exit::Usage
-        }
-    });
+    let exit = command.run(options).unwrap_or_else(|error| report(&error));
     ExitCode::from(exit as u8)
 }
 
-/// The command line, with the command moved ahead of any host options. Otherwise clap would let a `--deny` after the
-/// command replace those before it.
+/// Prints the error that ended a command, and chooses the exit code.
+fn report(error: &anyhow::Error) -> Exit {
+    // A closed pipe means that the reader has seen enough, as when it is `head`.
+    let io_error = error.downcast_ref::<io::Error>();
+    if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Done;
+    }
+
+    terminal::note(&format!("toolpen: {error:#}"));
+    match error.downcast_ref() {
+        Some(Error::NotCommitted(_)) => Exit::ToolFailed,
+        _ => Exit::Usage,
+    }
+}
+
+/// The command line, with the command moved ahead of any host options.
+///
+/// Otherwise clap would let a `--deny` after the command replace those before the command.
 fn arguments() -> Vec<OsString> {
-    let mut words: Vec<_> = std::env::args_os().collect();
-    let mut at = 1;
-    while let Some(flag) = words
-        .get(at)
-        .map(|word| word.as_encoded_bytes())
-        .filter(|word| word.starts_with(b"--"))
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+
+    let mut position = 1;
+    while let Some(flag) = arguments.get(position).map(|flag| flag.as_encoded_bytes())
+        && flag.starts_with(b"--")
     {
-        // Each host option takes one value.
-        at += if flag.contains(&b'=') { 1 } else { 2 };
+        // Each host option takes one value, which is attached or is the next argument.
+        position += if flag.contains(&b'=') { 1 } else { 2 };
     }
-    if words
-        .get(at)
-        .and_then(|word| word.to_str())
-        .is_some_and(Command::has_subcommand)
-    {
-        words[1..=at].rotate_right(1);
+
+    let command = arguments.get(position).and_then(|name| name.to_str());
+    if command.is_some_and(Command::has_subcommand) {
+        arguments[1..=position].rotate_right(1);
     }
-    words
+    arguments
 }

@@ -34,20 +34,21 @@ pub struct HostOptions {
     plugins: Vec<PathBuf>,
     /// Grant a capability, such as read:docs or net:api.github.com
     #[arg(long, global = true, value_name = "[PLUGIN=]CAP")]
-    allow: Vec<Rule>,
+    allow: Vec<RuleFlag>,
     /// Forbid a capability, whatever grants it
     #[arg(long, global = true, value_name = "[PLUGIN=]CAP")]
-    deny: Vec<Rule>,
+    deny: Vec<RuleFlag>,
 }
 
+/// The value of an `--allow` or a `--deny`.
 #[derive(Clone)]
-struct Rule {
+struct RuleFlag {
     plugin: Option<String>,
     capability: Capability,
 }
 
 impl HostOptions {
-    /// A host with these options, on which a bare `--allow` is for the built-in tools.
+    /// Opens a host with these options, on which a bare `--allow` is for the built-in tools.
     pub fn open(self) -> Result<Host> {
         Ok(self.builder(&Subject::BuiltIn)?.open()?)
     }
@@ -63,6 +64,7 @@ impl HostOptions {
         let mut builder = Host::builder()
             .compiler(this_program()?)
             .while_compiling(progress::compiling);
+
         if let Some(workspace) = self.workspace {
             builder = builder.workspace(workspace);
         }
@@ -81,24 +83,22 @@ impl HostOptions {
         for directory in self.plugins {
             builder = builder.plugins(directory);
         }
+
         for rule in self.allow {
-            builder = builder.allow(
-                rule.plugin.map_or_else(|| allowed.clone(), Subject::Named),
-                rule.capability,
-            );
+            let subject = rule.plugin.map_or_else(|| allowed.clone(), Subject::Named);
+            builder = builder.allow(subject, rule.capability);
         }
         for rule in self.deny {
-            builder = builder.deny(
-                rule.plugin.map_or(Subject::All, Subject::Named),
-                rule.capability,
-            );
+            let subject = rule.plugin.map_or(Subject::All, Subject::Named);
+            builder = builder.deny(subject, rule.capability);
         }
         Ok(builder)
     }
 }
 
 fn this_program() -> Result<PathBuf> {
-    // On Linux this name still leads to a running server's own binary after an upgrade has replaced the file.
+    // On Linux, this path still leads to a running server's own binary after an upgrade has
+    // replaced the file.
     let own = PathBuf::from("/proc/self/exe");
     if own.exists() {
         Ok(own)
@@ -107,35 +107,28 @@ fn this_program() -> Result<PathBuf> {
     }
 }
 
-impl FromStr for Rule {
+impl FromStr for RuleFlag {
     type Err = CapabilityError;
 
     fn from_str(text: &str) -> Result<Self, CapabilityError> {
         // An `=` after the colon belongs to the capability, as in `exec:make CC=cc`.
-        Ok(
-            match text
-                .split_once('=')
-                .filter(|(plugin, _)| !plugin.contains(':'))
-            {
-                Some((plugin, capability)) => Self {
-                    plugin: Some(plugin.to_owned()),
-                    capability: capability.parse()?,
-                },
-                None => Self {
-                    plugin: None,
-                    capability: text.parse()?,
-                },
-            },
-        )
+        let (plugin, capability) = match text.split_once('=') {
+            Some((plugin, capability)) if !plugin.contains(':') => (Some(plugin), capability),
+            _ => (None, text),
+        };
+
+        Ok(Self {
+            plugin: plugin.map(Into::into),
+            capability: capability.parse()?,
+        })
     }
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text
-        .parse::<jiff::SignedDuration>()
+/// Parses a duration that is longer than zero.
+pub fn duration(text: &str) -> Result<Duration> {
+    text.parse::<jiff::SignedDuration>()
         .ok()
-        .and_then(|signed| Duration::try_from(signed).ok());
-    parsed
+        .and_then(|signed| Duration::try_from(signed).ok())
         .filter(|duration| !duration.is_zero())
-        .ok_or_else(|| "expected a time such as 500ms, 30s or 2m".into())
+        .context("expected a time such as 500ms, 30s or 2m")
 }

@@ -23,7 +23,8 @@
 //!
 //! | To | Start at |
 //! |---|---|
-//! | Add, update or roll back | [`Installer::prepare_add`], [`Installer::prepare_update`], [`Installer::prepare_rollback`] |
+//! | Add | [`Installer::prepare_add`] |
+//! | Update or roll back | [`Installer::prepare_update`], [`Installer::prepare_rollback`] |
 //! | Follow a lockfile | [`Lockfile::read`], [`Installer::prepare_sync`] |
 //! | Remove | [`Installer::prepare_removal`] |
 //! | Publish | [`Publication`], [`SecretKey`], [`KeyFiles`] |

@@ -25,12 +25,8 @@ impl Build {
     pub async fn run(self, options: HostOptions) -> Result<()> {
         let host = host(&options)?;
         let (name, stamped) = if self.path.is_file() {
-            let name = self
-                .path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
+            let stem = self.path.file_stem().unwrap_or_default();
+            let name = stem.to_string_lossy().into_owned();
             let stamped = stamp(&host, &name, &self.path, &self.path).await?;
             (name, stamped)
         } else {
@@ -38,23 +34,21 @@ impl Build {
             let stamped = project(&host, &opened).await?;
             (opened.name, stamped)
         };
+
         if self.install {
-            install(&host, &name, &stamped)
-        } else {
-            Ok(())
+            install(&host, &name, &stamped)?;
         }
+        Ok(())
     }
 }
 
+/// Opens a host that only stamps and installs, and so need not watch for changes.
 pub fn host(options: &HostOptions) -> Result<Host> {
-    Ok(options
-        .clone()
-        .builder(&Subject::BuiltIn)?
-        .single_call()
-        .open()?)
+    let builder = options.clone().builder(&Subject::BuiltIn)?;
+    Ok(builder.single_call().open()?)
 }
 
-/// Builds a project, leaves the plugin in its folder, and gives its bytes.
+/// Builds a project, leaves the plugin in its folder, and returns the plugin's bytes.
 pub async fn project(host: &Host, project: &Project) -> Result<Vec<u8>> {
     stamp(host, &project.name, &project.build()?, &project.output()).await
 }
@@ -65,21 +59,17 @@ pub fn install(host: &Host, name: &str, stamped: &[u8]) -> Result<()> {
     Ok(print(&format!("Installed {}", installed.display()))?)
 }
 
+/// Writes the plugin in `built` to `output` with its manifest stamped in, and returns those bytes.
 async fn stamp(host: &Host, name: &str, built: &Path, output: &Path) -> Result<Vec<u8>> {
     let wasm = std::fs::read(built).with_context(|| format!("cannot read {}", built.display()))?;
     let (stamped, plugin) = host.stamp(name, wasm).await?;
-    plugin
-        .manifest()
-        .tools
-        .iter()
-        .flat_map(weaknesses)
-        .for_each(|weakness| note(&weakness));
+    for weakness in plugin.manifest().tools.iter().flat_map(weaknesses) {
+        note(&weakness);
+    }
+
     replace(output, &stamped)?;
-    print(&format!(
-        "Built {} ({} KB)",
-        output.display(),
-        stamped.len().div_ceil(1000)
-    ))?;
+    let kilobytes = stamped.len().div_ceil(1000);
+    print(&format!("Built {} ({kilobytes} KB)", output.display()))?;
     Ok(stamped)
 }
 

@@ -21,7 +21,8 @@ pub struct Call {
     tool: String,
     /// One JSON object, `-` to read one from stdin, or key=value pairs
     arguments: Vec<String>,
-    /// Answer "once" to this call's questions, unless the plugin's file has changed or an effect would be repeated
+    /// Answer "once" to this call's questions, unless the plugin's file has changed or an effect
+    /// would be repeated
     #[arg(long, short)]
     yes: bool,
     /// Print the diff, commit nothing, and refuse every effect that cannot be staged
@@ -38,8 +39,12 @@ impl Call {
             .builder(&Subject::Named(self.tool.clone()))?
             .single_call()
             .open()?;
-        let call = toolpen_runtime::Call::new(self.tool, parse_arguments(&self.arguments, &host)?);
-        let call = if self.dry_run { call.dry_run() } else { call };
+
+        let arguments = parse_arguments(&self.arguments, &host)?;
+        let mut call = toolpen_runtime::Call::new(self.tool, arguments);
+        if self.dry_run {
+            call = call.dry_run();
+        }
         let progress = ToolProgress::default();
         let call = call.on_progress(progress.listener());
 
@@ -58,6 +63,7 @@ impl Call {
         if !outcome.console.is_empty() && outcome.status != Status::Trapped {
             terminal::note(&outcome.console);
         }
+
         let exit = exit_of(outcome.status);
         if self.json {
             terminal::print_json(&toolpen_mcp::tool_result(outcome))?;
@@ -68,51 +74,52 @@ impl Call {
     }
 }
 
-fn parse_arguments(words: &[String], host: &Host) -> Result<Value> {
-    match words {
-        [dash] if dash == "-" => {
-            let limit = toolpen_mcp::message_limit(host);
-            let mut text = String::new();
-            io::stdin()
-                .take(limit as u64 + 1)
-                .read_to_string(&mut text)
-                .context("stdin must be JSON, in UTF-8")?;
-            ensure!(
-                text.len() <= limit,
-                "stdin is larger than `arguments` under [limits] in the config allows"
-            );
-            parse_json(&text)
-        }
-        [json]
-            if json
-                .trim_start_matches('\u{feff}')
-                .trim_start()
-                .starts_with(['{', '[']) =>
-        {
-            parse_json(json)
-        }
-        // Values stay strings here. The tool's schema says which are numbers, lists or objects.
-        pairs => {
-            let mut arguments = Map::new();
-            for pair in pairs {
-                let Some((key, value)) = pair.split_once('=') else {
-                    bail!(
-                        "`{pair}` is not key=value. Give key=value pairs, one JSON object, or `-` for stdin"
-                    );
-                };
-                ensure!(
-                    arguments.insert(key.into(), value.into()).is_none(),
-                    "`{key}` is given twice"
-                );
-            }
-            Ok(arguments.into())
-        }
+fn parse_arguments(arguments: &[String], host: &Host) -> Result<Value> {
+    let looks_like_json = |text: &str| without_bom(text).trim_start().starts_with(['{', '[']);
+    match arguments {
+        [dash] if dash == "-" => parse_json(&read_stdin(toolpen_mcp::message_limit(host))?),
+        [json] if looks_like_json(json) => parse_json(json),
+        pairs => parse_pairs(pairs),
     }
 }
 
+fn read_stdin(limit: usize) -> Result<String> {
+    let mut text = String::new();
+    io::stdin()
+        .take(limit as u64 + 1)
+        .read_to_string(&mut text)
+        .context("stdin must be JSON, in UTF-8")?;
+
+    ensure!(
+        text.len() <= limit,
+        "stdin is larger than `arguments` under [limits] in the config allows"
+    );
+    Ok(text)
+}
+
 fn parse_json(text: &str) -> Result<Value> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .context("the arguments are not valid JSON")
+    serde_json::from_str(without_bom(text)).context("the arguments are not valid JSON")
+}
+
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
+/// Values stay strings here. The tool's schema says which are numbers, lists or objects.
+fn parse_pairs(pairs: &[String]) -> Result<Value> {
+    let mut arguments = Map::new();
+    for pair in pairs {
+        let Some((key, value)) = pair.split_once('=') else {
+            bail!(
+                "`{pair}` is not key=value. \
+                 Give key=value pairs, one JSON object, or `-` for stdin"
+            );
+        };
+
+        let earlier = arguments.insert(key.into(), value.into());
+        ensure!(earlier.is_none(), "`{key}` is given twice");
+    }
+    Ok(arguments.into())
 }
 
 fn exit_of(status: Status) -> Exit {
@@ -131,6 +138,7 @@ fn show(outcome: &Outcome, is_diff: bool) -> io::Result<()> {
         terminal::note(&outcome.text());
         return Ok(());
     }
+
     let mut output = io::stdout().lock();
     let is_terminal = output.is_terminal();
     for part in &outcome.parts {
@@ -143,6 +151,7 @@ fn show(outcome: &Outcome, is_diff: bool) -> io::Result<()> {
                 } else {
                     output.write_all(text.as_bytes())?;
                 }
+
                 if !text.is_empty() && !text.ends_with('\n') {
                     writeln!(output)?;
                 }
@@ -158,6 +167,9 @@ fn show(outcome: &Outcome, is_diff: bool) -> io::Result<()> {
             }
         }
     }
-    outcome.notes.iter().for_each(|note| terminal::note(note));
+
+    for note in &outcome.notes {
+        terminal::note(note);
+    }
     output.flush()
 }

@@ -32,19 +32,9 @@ pub struct Undo {
 impl Changes {
     pub fn run(self, host: &Host) -> Result<()> {
         if let Some(id) = &self.id {
-            let (changes, workspace) = host.diff(id)?;
-            let diff = changes.diff(workspace.as_deref(), usize::MAX);
-            let mut output = io::stdout();
-            return Ok(write!(
-                output,
-                "{}",
-                if output.is_terminal() {
-                    coloured_diff(&diff)
-                } else {
-                    diff
-                }
-            )?);
+            return show_diff(host, id);
         }
+
         let changes = host.changes(self.limit)?;
         if self.json {
             print_json(&changes)?;
@@ -60,16 +50,29 @@ impl Changes {
     }
 }
 
+fn show_diff(host: &Host, id: &str) -> Result<()> {
+    let (changes, workspace) = host.diff(id)?;
+    let mut diff = changes.diff(workspace.as_deref(), usize::MAX);
+
+    // A pipe gets the exact diff, so that `patch` can apply it.
+    let mut output = io::stdout();
+    if output.is_terminal() {
+        diff = coloured_diff(&diff);
+    }
+    Ok(output.write_all(diff.as_bytes())?)
+}
+
 fn row(change: &ChangeRecord) -> [String; 5] {
-    let tool = change
-        .undoes
-        .as_ref()
-        .map_or_else(|| change.tool.clone(), |undone| format!("undo of {undone}"));
+    let tool = match &change.undoes {
+        Some(undone) => format!("undo of {undone}"),
+        None => change.tool.clone(),
+    };
     let state = if change.undone_by.is_some() {
         "undone"
     } else {
         "committed"
     };
+
     [
         local_time(change.time),
         change.id.clone(),
@@ -81,9 +84,10 @@ fn row(change: &ChangeRecord) -> [String; 5] {
 
 impl Undo {
     pub fn run(self, host: &Host) -> Result<()> {
-        let named = self
-            .id
-            .map_or_else(|| host.last_change(), |id| host.change(&id))?;
+        let named = match &self.id {
+            Some(id) => host.change(id)?,
+            None => host.last_change()?,
+        };
         let changes = if self.session {
             host.session_changes(&named)?
         } else {
@@ -93,6 +97,7 @@ impl Undo {
             !changes.is_empty(),
             "every change of that session is undone already"
         );
+
         for change in changes {
             let undo = host.undo(&change.id, "toolpen undo")?;
             print(&format!(

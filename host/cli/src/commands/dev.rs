@@ -10,8 +10,8 @@ use crate::options::HostOptions;
 use crate::project::Project;
 use crate::terminal::{note, print};
 
-/// Sources are few, so looking at them is cheaper than hearing of all that a toolchain writes beside them.
-const POLL: Duration = Duration::from_millis(200);
+/// Sources are few, so polling them is cheaper than watching all that a toolchain writes near them.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Dev {
@@ -21,7 +21,7 @@ pub struct Dev {
 }
 
 impl Dev {
-    /// Runs until it is interrupted.
+    /// Runs until the user interrupts it.
     pub async fn run(self, options: HostOptions) -> Result<()> {
         let project = Project::open(&self.path)?;
         let mut installed = None;
@@ -31,24 +31,29 @@ impl Dev {
                 Ok(digest) => installed = Some(digest),
                 Err(error) => note(&format!("Not installed: {error:#}")),
             }
+
             print("Waiting for changes. Ctrl-C stops")?;
             while project.sources() == sources {
-                tokio::time::sleep(POLL).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
     }
 }
 
-/// Gives the digest of what it installed. Grants pass only from `previous`, which this same run installed:
-/// whatever had the name before that may be another plugin, so a person confirms as for any changed file.
+/// Builds and installs the plugin, and returns its digest.
+///
+/// Grants pass only from `previous`, which this same run installed. Whatever had the name before
+/// that may be another plugin, so a person confirms that change as for any changed file.
 async fn reinstall(
     project: &Project,
     options: &HostOptions,
     previous: Option<&str>,
 ) -> Result<String> {
     let host = build::host(options)?;
-    build::install(&host, &project.name, &build::project(&host, project).await?)?;
-    // A host reads the plugins directory when it opens.
+    let stamped = build::project(&host, project).await?;
+    build::install(&host, &project.name, &stamped)?;
+
+    // A host reads the plugins directory when it opens, so only a new host sees the new file.
     let host = build::host(options)?;
     if let Some(previous) = previous {
         host.carry_grants(&project.name, previous).await?;

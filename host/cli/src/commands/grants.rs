@@ -5,7 +5,7 @@ use toolpen_runtime::Host;
 use toolpen_runtime::policy::Capability;
 
 use crate::terminal::{note, print, print_json, print_table};
-use crate::wording::{extent, spell};
+use crate::wording::{extent, spell, spell_with_extent};
 
 #[derive(clap::Args)]
 pub struct Grants {
@@ -40,12 +40,10 @@ impl Grants {
         } else if grants.is_empty() {
             note("Nothing has been granted.");
         } else {
-            print_table(
-                ["PLUGIN", "CAPABILITY", "HOLDS"],
-                grants
-                    .iter()
-                    .map(|held| [held.plugin.clone(), spell(held), extent(held)]),
-            )?;
+            let rows = grants
+                .iter()
+                .map(|grant| [grant.plugin.clone(), spell(grant), extent(grant)]);
+            print_table(["PLUGIN", "CAPABILITY", "HOLDS"], rows)?;
         }
         Ok(())
     }
@@ -54,14 +52,14 @@ impl Grants {
 impl Grant {
     pub async fn run(self, host: &Host) -> Result<()> {
         host.grant(&self.plugin, &self.capability).await?;
-        let place = host
-            .workspace()
-            .map_or("where there is no workspace".into(), |path| {
-                format!("in {}", path.display())
-            });
+
+        let Self { plugin, capability } = self;
+        let place = match host.workspace() {
+            Some(workspace) => format!("in {}", workspace.display()),
+            None => "where there is no workspace".into(),
+        };
         Ok(print(&format!(
-            "Granted {} to {} {place}.",
-            self.capability, self.plugin
+            "Granted {capability} to {plugin} {place}."
         ))?)
     }
 }
@@ -69,20 +67,16 @@ impl Grant {
 impl Revoke {
     pub async fn run(self, host: &Host) -> Result<()> {
         let revoked = host.revoke(&self.plugin, self.capability.as_ref()).await?;
-        for held in &revoked {
-            print(&format!("Revoked {} ({}).", spell(held), extent(held)))?;
+        for grant in &revoked {
+            print(&format!("Revoked {}.", spell_with_extent(grant)))?;
         }
-        for held in host
-            .grants()?
-            .iter()
-            .filter(|held| held.plugin == self.plugin)
-        {
-            note(&format!(
-                "It still holds {} ({}).",
-                spell(held),
-                extent(held)
-            ));
+
+        for grant in host.grants()? {
+            if grant.plugin == self.plugin {
+                note(&format!("It still holds {}.", spell_with_extent(&grant)));
+            }
         }
+
         ensure!(
             !revoked.is_empty(),
             "`{}` has no such stored grant. `toolpen grants` lists them",

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde_json::{Map, Value};
-use toolpen_runtime::{Api, Host, visible};
+use toolpen_runtime::{Api, Host, Plugin, Tool, visible};
 
-use crate::terminal::{note, print, print_json, print_table};
-use crate::wording::{extent, requests, spell};
+use crate::terminal::{note, print_json, print_lines, print_table};
+use crate::wording::{quoted, requests, spell_with_extent};
 
 #[derive(clap::Args)]
 pub struct List {
@@ -36,40 +36,36 @@ impl List {
         let listing = host.listing().await;
         let session = host.session();
         let tools = session.tools().await;
-        let tools = tools.iter();
+
         match self.format {
-            Format::Json => print_json(
-                &tools
-                    .map(|tool| toolpen_mcp::tool_definition(tool))
-                    .collect::<Vec<_>>(),
-            )?,
+            Format::Json => {
+                let definitions = tools.iter().map(|tool| toolpen_mcp::tool_definition(tool));
+                print_json(&definitions.collect::<Vec<_>>())?;
+            }
             Format::Openai => print_json(&session.definitions(Api::OpenAi).await)?,
             Format::Anthropic => print_json(&session.definitions(Api::Anthropic).await)?,
-            Format::Table => print_table(
-                ["TOOL", "REQUESTS", "DESCRIPTION"],
-                tools.map(|tool| {
-                    let summary = tool
-                        .manifest()
-                        .description
-                        .lines()
-                        .next()
-                        .unwrap_or_default();
-                    [tool.name().to_owned(), requests(tool), summary.to_owned()]
-                }),
-            )?,
+            Format::Table => {
+                let rows = tools.iter().map(|tool| row(tool));
+                print_table(["TOOL", "REQUESTS", "DESCRIPTION"], rows)?;
+            }
         }
+
         for plugin in listing.plugins() {
-            plugin
-                .skipped()
-                .iter()
-                .for_each(|skipped| note(&visible(&format!("{}: {skipped}", plugin.name()))));
+            for skipped in plugin.skipped() {
+                note(&visible(&format!("{}: {skipped}", plugin.name())));
+            }
         }
-        listing
-            .broken()
-            .iter()
-            .for_each(|broken| note(&visible(&broken.to_string())));
+        for broken in listing.broken() {
+            note(&visible(&broken.to_string()));
+        }
         Ok(())
     }
+}
+
+fn row(tool: &Tool) -> [String; 3] {
+    let description = &tool.manifest().description;
+    let summary = description.lines().next().unwrap_or_default();
+    [tool.name().to_owned(), requests(tool), summary.to_owned()]
 }
 
 impl Inspect {
@@ -82,72 +78,67 @@ impl Inspect {
             .filter(|tool| tool.plugin().name() == plugin.name())
             .collect();
 
-        let mut lines = vec![format!("{} {}", plugin.name(), plugin.manifest().version)];
-        lines.extend(
-            plugin
-                .manifest()
-                .description
-                .lines()
-                .map(|line| format!("  | {line}")),
-        );
-        lines.push(format!(
-            "  file      {}",
-            plugin
-                .path()
-                .map_or("built in".into(), |path| path.to_string_lossy())
-        ));
-        lines.push(format!("  sha256    {}", plugin.digest()));
-        for held in host.grants()? {
-            if held.plugin == plugin.name() || tools.iter().any(|tool| tool.name() == held.plugin) {
-                lines.push(format!("  holds     {} ({})", spell(&held), extent(&held)));
+        let mut lines = describe_plugin(&plugin);
+        for grant in host.grants()? {
+            // The config can grant to one tool, under that tool's name.
+            let holder = &grant.plugin;
+            if holder == plugin.name() || tools.iter().any(|tool| tool.name() == holder) {
+                lines.push(format!("  holds     {}", spell_with_extent(&grant)));
             }
         }
+
         for tool in tools {
-            lines.extend([String::new(), tool.name().to_owned()]);
-            lines.extend(
-                tool.manifest()
-                    .description
-                    .lines()
-                    .map(|line| format!("  | {line}")),
-            );
-            lines.push(format!("  requests  {}", requests(tool)));
-            lines.extend(
-                tool.manifest()
-                    .approval
-                    .iter()
-                    .map(|approval| format!("  approval  {}", approval.reason)),
-            );
-            lines.extend(
-                arguments(tool.input_schema()).map(|argument| format!("  argument  {argument}")),
-            );
+            lines.push(String::new());
+            lines.extend(describe_tool(tool));
         }
-        Ok(lines.iter().try_for_each(|line| print(&visible(line)))?)
+        Ok(print_lines(&lines)?)
     }
 }
 
-fn arguments(schema: &Map<String, Value>) -> impl Iterator<Item = String> {
+fn describe_plugin(plugin: &Plugin) -> Vec<String> {
+    let manifest = plugin.manifest();
+    let file = match plugin.path() {
+        Some(path) => path.to_string_lossy(),
+        None => "built in".into(),
+    };
+
+    let mut lines = vec![format!("{} {}", plugin.name(), manifest.version)];
+    lines.extend(quoted("  ", &manifest.description));
+    lines.push(format!("  file      {file}"));
+    lines.push(format!("  sha256    {}", plugin.digest()));
+    lines
+}
+
+fn describe_tool(tool: &Tool) -> Vec<String> {
+    let manifest = tool.manifest();
+    let mut lines = vec![tool.name().to_owned()];
+    lines.extend(quoted("  ", &manifest.description));
+    lines.push(format!("  requests  {}", requests(tool)));
+    if let Some(approval) = &manifest.approval {
+        lines.push(format!("  approval  {}", approval.reason));
+    }
+
+    let schema = tool.input_schema();
+    let properties = schema.get("properties").and_then(Value::as_object);
+    for (name, property) in properties.into_iter().flatten() {
+        let argument = describe_argument(schema, name, property);
+        lines.push(format!("  argument  {}", argument.trim_end()));
+    }
+    lines
+}
+
+fn describe_argument(schema: &Map<String, Value>, name: &str, property: &Value) -> String {
     let required = schema.get("required").and_then(Value::as_array);
-    schema
-        .get("properties")
-        .and_then(Value::as_object)
-        .into_iter()
-        .flatten()
-        .map(move |(name, property)| {
-            let optional = if required.is_some_and(|required| required.iter().any(|it| it == name))
-            {
-                ""
-            } else {
-                "?"
-            };
-            let kind = property
-                .get("type")
-                .map_or("any".into(), |kind| kind.to_string().replace('"', ""));
-            let description = property["description"]
-                .as_str()
-                .unwrap_or_default()
-                .replace('\n', " ");
-            format!("{name}{optional}: {kind}  {description}")
-                .trim_end()
-                .to_owned()
-        })
+    let is_required = required.into_iter().flatten().any(|listed| listed == name);
+    let optional = if is_required { "" } else { "?" };
+
+    let kind = match property.get("type") {
+        Some(kind) => kind.to_string().replace('"', ""),
+        None => "any".into(),
+    };
+    let description = property["description"].as_str().unwrap_or_default();
+    format!(
+        "{name}{optional}: {kind}  {}",
+        description.replace('\n', " ")
+    )
 }

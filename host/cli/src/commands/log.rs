@@ -1,6 +1,9 @@
 //! `toolpen log`.
 
+use std::slice;
+
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use toolpen_runtime::{AuditEntry, Host, visible};
 
 use crate::entries::{Filter, row};
@@ -23,13 +26,12 @@ pub struct Log {
 
 impl Log {
     pub fn run(self, host: &Host) -> Result<()> {
-        let mut entries = self
-            .filter
-            .newest(host, self.id.as_deref(), self.limit, |entry| {
-                self.id.as_ref().is_none_or(|id| {
-                    entry.id == *id || [&entry.question, &entry.change].contains(&&self.id)
-                })
-            })?;
+        let has_id = |entry: &AuditEntry| match &self.id {
+            Some(id) => entry.id == *id || entry.question == self.id || entry.change == self.id,
+            None => true,
+        };
+        let id = self.id.as_deref();
+        let mut entries = self.filter.newest(host, id, self.limit, has_id)?;
         entries.reverse();
         ensure!(
             self.id.is_none() || !entries.is_empty(),
@@ -52,16 +54,15 @@ impl Log {
     }
 }
 
+/// Prints every field of an entry, with a line for each item of a list.
 fn show_whole(entry: &AuditEntry) -> Result<()> {
-    for (field, value) in serde_json::to_value(entry)?
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        for item in value
-            .as_array()
-            .map_or(std::slice::from_ref(value), Vec::as_slice)
-        {
+    let entry = serde_json::to_value(entry)?;
+    for (field, value) in entry.as_object().into_iter().flatten() {
+        let items = match value {
+            Value::Array(items) => items.as_slice(),
+            single => slice::from_ref(single),
+        };
+        for item in items {
             print(&format!("{field:13}{}", visible(&word(item))))?;
         }
     }

@@ -1,4 +1,4 @@
-//! The commands. Each is a thin layer over the library.
+//! The commands. Each is a thin layer over the libraries.
 
 mod add;
 mod build;
@@ -94,11 +94,13 @@ pub enum Command {
 #[derive(Clone, Copy)]
 pub enum Exit {
     Done = 0,
-    /// Also a change that could not be committed or undone, and a fault that `doctor` found.
+    /// A tool failed, a change could not be committed or undone, or `doctor` found a fault.
     ToolFailed = 1,
-    /// Also invalid arguments, and whatever keeps the host from starting.
+    /// The command line or the arguments are invalid, or the host cannot start.
     Usage = 2,
+    /// A question was denied, or still waits for an answer.
     NotApproved = 3,
+    /// The tool trapped, timed out or went over a limit.
     Stopped = 4,
     Interrupted = 130,
 }
@@ -119,8 +121,9 @@ impl Command {
             Builder::new_current_thread()
         };
         let runtime = builder.enable_all().build()?;
+
         let exit = runtime.block_on(self.dispatch(options));
-        // A thread that is reading the terminal would never finish.
+        // Waiting for a thread that is reading the terminal would never end.
         runtime.shutdown_background();
         exit
     }

@@ -13,7 +13,7 @@ pub struct New {
     /// The plugin's name, and its folder
     name: PathBuf,
     /// The language to write it in
-    #[arg(long, value_parser = PossibleValuesParser::new(LANGUAGES.iter().map(|language| language.name)))]
+    #[arg(long, value_parser = language_names())]
     lang: String,
 }
 
@@ -24,9 +24,15 @@ impl New {
             .find(|language| language.name == self.lang)
             .context("unknown language")?;
         Project::create(&self.name, language)?;
-        Ok(print(&format!(
-            "Created {0}. Next: cd {0}, toolpen build, toolpen test",
-            self.name.display()
-        ))?)
+
+        let folder = self.name.display();
+        print(&format!(
+            "Created {folder}. Next: cd {folder}, toolpen build, toolpen test"
+        ))?;
+        Ok(())
     }
+}
+
+fn language_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(LANGUAGES.iter().map(|language| language.name))
 }

@@ -51,10 +51,12 @@ impl Pending {
         if self.watch {
             return self.watch(host).await;
         }
+
         let questions = host.pending()?;
         if self.json {
             return Ok(print_json(&questions)?);
         }
+
         if questions.is_empty() {
             note("No question is waiting.");
         }
@@ -63,31 +65,43 @@ impl Pending {
 
     async fn watch(&self, host: &Host) -> Result<()> {
         let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
-        let mut seen = HashSet::new();
         note("Waiting for questions. Ctrl-C stops.");
+
+        let mut seen = HashSet::new();
         loop {
             let questions = host.pending()?;
-            for question in questions
-                .iter()
-                .filter(|question| !seen.contains(&question.id))
-            {
+            for question in &questions {
+                if seen.contains(&question.id) {
+                    continue;
+                }
+
                 if self.json {
                     writeln!(io::stdout(), "{}", serde_json::to_string(question)?)?;
-                } else if !can_ask {
+                } else if can_ask {
+                    ask_and_answer(host, question)?;
+                } else {
                     show(question)?;
-                } else if let Some(answer) = prompt::ask(question) {
-                    match host.answer(&question.id, &answer, "terminal") {
-                        Err(gone @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => {
-                            note(&gone.to_string())
-                        }
-                        answered => drop(answered?),
-                    }
                 }
             }
+
             seen = questions.into_iter().map(|question| question.id).collect();
             tokio::time::sleep(WATCH_INTERVAL).await;
         }
     }
+}
+
+fn ask_and_answer(host: &Host, question: &Question) -> Result<()> {
+    let Some(answer) = prompt::ask(question) else {
+        return Ok(());
+    };
+
+    match host.answer(&question.id, &answer, "terminal") {
+        Ok(_) => {}
+        // The question or its files changed while the person read it. Other questions may follow.
+        Err(stale @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => note(&stale.to_string()),
+        Err(error) => return Err(error.into()),
+    }
+    Ok(())
 }
 
 fn show(question: &Question) -> io::Result<()> {
@@ -107,35 +121,32 @@ impl Approve {
             (_, true) => (Answer::Always { scope }, "from now on"),
             _ => (Answer::Once, "once"),
         };
+
         let question = host.answer(&self.id, &answer, "toolpen approve")?;
         write!(io::stderr(), "{}", prompt::render(&question))?;
+
+        let is_commit = matches!(question.topic, Topic::Changes(_));
         let remembered = question.remembers(scope);
-        let what = if remembered.is_empty()
-            || matches!(
-                (&question.topic, &answer),
-                (Topic::Changes(_), Answer::Once)
-            ) {
+        let approved = if remembered.is_empty() || (is_commit && answer == Answer::Once) {
             "once".into()
         } else {
             format!("{} {extent}", remembered.join(", "))
         };
-        let next = match question.topic {
-            Topic::Changes(_) => "The changes are committed, and `toolpen undo` takes them back",
-            _ => "The call goes through when it is made again",
+        let next = if is_commit {
+            "The changes are committed, and `toolpen undo` takes them back"
+        } else {
+            "The call goes through when it is made again"
         };
-        Ok(print(&format!("Approved {what}. {next}."))?)
+        Ok(print(&format!("Approved {approved}. {next}."))?)
     }
 }
 
 impl Deny {
     pub fn run(self, host: &Host) -> Result<()> {
-        let question = host.answer(
-            &self.id,
-            &Answer::Deny {
-                reason: self.reason,
-            },
-            "toolpen deny",
-        )?;
+        let answer = Answer::Deny {
+            reason: self.reason,
+        };
+        let question = host.answer(&self.id, &answer, "toolpen deny")?;
         Ok(print(&format!("Denied the call of {}.", question.tool))?)
     }
 }

@@ -3,11 +3,11 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, ensure};
-use toolpen_runtime::Host;
+use toolpen_runtime::{Host, KnownSecret};
 
 use crate::terminal::{note, print, print_json, print_table};
 
-/// More than any value that the host accepts, so that endless input ends in its refusal.
+/// This exceeds any value that the host accepts, so the host refuses endless input as too long.
 const MAX_INPUT: u64 = 1 << 20;
 
 #[derive(clap::Subcommand)]
@@ -22,7 +22,7 @@ pub enum Secret {
         /// The header that carries it, with {} for the value [default: "Authorization: Bearer {}"]
         #[arg(long)]
         header: Option<String>,
-        /// Taken only to be refused, because the usual error would print it.
+        /// A value is accepted here only to be refused, because clap's own error would print it.
         #[arg(hide = true)]
         value: Vec<String>,
     },
@@ -52,12 +52,15 @@ impl Secret {
                     value.is_empty(),
                     "other programs can read arguments: type the value at the prompt, or pipe it in"
                 );
+
                 let binding = host.secret_binding(&name, origin.as_deref(), header.as_deref())?;
                 let source = host.set_secret(&name, &binding, &read_value(&name)?)?;
-                Ok(print(&format!(
-                    "Set {name} for {}. Its value is in {source}.",
-                    binding.origin()
-                ))?)
+
+                let origin = binding.origin();
+                print(&format!(
+                    "Set {name} for {origin}. Its value is in {source}."
+                ))?;
+                Ok(())
             }
             Self::List { json } => list(host, json),
             Self::Remove { name } => {
@@ -74,6 +77,7 @@ fn read_value(name: &str) -> Result<String> {
             .with_prompt(format!("Value of {name}"))
             .interact()?);
     }
+
     let mut value = String::new();
     io::stdin()
         .take(MAX_INPUT)
@@ -89,21 +93,20 @@ fn list(host: &Host, json: bool) -> Result<()> {
     } else if secrets.is_empty() {
         note("There are no secrets. `toolpen secret set NAME --origin URL` sets one.");
     } else {
-        let rows = secrets.into_iter().map(|secret| {
-            let (origin, header) = secret
-                .binding
-                .map(|it| (it.origin(), it.header()))
-                .unwrap_or_default();
-            [
-                secret.name,
-                origin,
-                header,
-                secret
-                    .source
-                    .map_or("not set".into(), |source| format!("in {source}")),
-            ]
-        });
+        let rows = secrets.into_iter().map(row);
         print_table(["NAME", "ORIGIN", "HEADER", "VALUE"], rows)?;
     }
     Ok(())
+}
+
+fn row(secret: KnownSecret) -> [String; 4] {
+    let (origin, header) = match secret.binding {
+        Some(binding) => (binding.origin(), binding.header()),
+        None => Default::default(),
+    };
+    let value = match secret.source {
+        Some(source) => format!("in {source}"),
+        None => "not set".into(),
+    };
+    [secret.name, origin, header, value]
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{Exit, build};
 use crate::options::HostOptions;
-use crate::project::trial::Trial;
+use crate::project::runner::CaseRunner;
 use crate::project::{Project, cases};
 use crate::terminal::print;
 
@@ -34,32 +34,31 @@ impl Test {
         let mut cases = cases::load(&project.root)?;
         cases.retain(|case| case.name.contains(&self.only));
         ensure!(!cases.is_empty(), "no case has `{}` in its name", self.only);
+
         if !self.no_build {
             build::project(&build::host(&options)?, &project).await?;
         }
 
-        let trial = Trial::of(&project, options)?;
+        let runner = CaseRunner::new(&project, options)?;
         let mut failed = 0;
         for case in &cases {
-            let problems = trial
-                .run(case)
-                .await
-                .unwrap_or_else(|error| vec![format!("{error:#}")]);
+            let problems = match runner.run(case).await {
+                Ok(problems) => problems,
+                Err(error) => vec![format!("{error:#}")],
+            };
             failed += usize::from(!problems.is_empty());
-            print(&format!(
-                "{:6}  {}",
-                if problems.is_empty() { "ok" } else { "FAILED" },
-                case.name
-            ))?;
+
+            let verdict = if problems.is_empty() { "ok" } else { "FAILED" };
+            print(&format!("{verdict:6}  {}", case.name))?;
             for line in problems.iter().flat_map(|problem| problem.lines()) {
                 print(&format!("        {line}"))?;
             }
         }
+
         print(&format!("{} passed, {failed} failed", cases.len() - failed))?;
-        Ok(if failed == 0 {
-            Exit::Done
-        } else {
-            Exit::ToolFailed
-        })
+        match failed {
+            0 => Ok(Exit::Done),
+            _ => Ok(Exit::ToolFailed),
+        }
     }
 }

@@ -3,18 +3,20 @@
 use serde_json::Value;
 use toolpen_runtime::policy::ToolManifest;
 
-/// In characters, so that it means something in scripts without spaces.
-const SHORTEST_DESCRIPTION: usize = 15;
+/// This counts characters rather than words, because some scripts have no spaces.
+const MIN_DESCRIPTION_CHARS: usize = 15;
 /// Codex drops the descriptions from a larger schema.
-const LARGEST_SCHEMA: usize = 5000;
+const MAX_SCHEMA_BYTES: usize = 5000;
 const TYPING_KEYWORDS: &[&str] = &["type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"];
 
 /// One line for each weakness, with its fix.
 pub fn weaknesses(tool: &ToolManifest) -> Vec<String> {
-    let (name, schema) = (&tool.name, &tool.input_schema);
+    let name = &tool.name;
+    let schema = &tool.input_schema;
     let mut found = Vec::new();
+
     let length = tool.description.trim().chars().count();
-    if length < SHORTEST_DESCRIPTION {
+    if length < MIN_DESCRIPTION_CHARS {
         let what = if length == 0 {
             "none"
         } else {
@@ -35,6 +37,7 @@ pub fn weaknesses(tool: &ToolManifest) -> Vec<String> {
             "Weak description: `{name}` says nothing of {arguments}. Describe each argument"
         ));
     }
+
     let is_untyped = |argument: &Value| {
         TYPING_KEYWORDS
             .iter()
@@ -47,22 +50,28 @@ pub fn weaknesses(tool: &ToolManifest) -> Vec<String> {
     }
 
     let size = schema.to_string().len();
-    if size > LARGEST_SCHEMA {
+    if size > MAX_SCHEMA_BYTES {
         found.push(format!(
             "Weak schema: `{name}` has one of {size} bytes, and some clients drop its descriptions \
-             over {LARGEST_SCHEMA}. Shorten it, or split the tool"
+             over {MAX_SCHEMA_BYTES}. Shorten it, or split the tool"
         ));
     }
     found
 }
 
+/// Lists the arguments that `is_weak` picks, if it picks any.
 fn arguments_where(schema: &Value, is_weak: impl Fn(&Value) -> bool) -> Option<String> {
-    let weak = schema["properties"]
+    let names: Vec<_> = schema["properties"]
         .as_object()?
         .iter()
-        .filter(|(_, argument)| is_weak(argument));
-    let names: Vec<_> = weak.map(|(name, _)| format!("`{name}`")).collect();
-    (!names.is_empty()).then(|| names.join(", "))
+        .filter(|(_, argument)| is_weak(argument))
+        .map(|(name, _)| format!("`{name}`"))
+        .collect();
+
+    if names.is_empty() {
+        return None;
+    }
+    Some(names.join(", "))
 }
 
 #[cfg(test)]
@@ -78,12 +87,11 @@ mod tests {
             let tool = json!({ "name": "t", "description": description, "input_schema": schema });
             weaknesses(&serde_json::from_value(tool).unwrap())
         };
-        let (sentence, argument) = (
-            "Counts the words in a file.",
-            json!({ "type": "string", "description": "A file." }),
-        );
+        let sentence = "Counts the words in a file.";
+        let argument = json!({ "type": "string", "description": "A file." });
         assert!(of(sentence, argument.clone()).is_empty());
-        for (found, words) in [
+
+        for (found, expected) in [
             (of(" ", argument.clone()), "has none"),
             (of("Counts.", argument), "very short"),
             (
@@ -103,8 +111,8 @@ mod tests {
             ),
         ] {
             assert!(
-                matches!(&found[..], [line] if line.contains(words)),
-                "{words}: {found:?}"
+                matches!(&found[..], [line] if line.contains(expected)),
+                "{expected}: {found:?}"
             );
         }
     }

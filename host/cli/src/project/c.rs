@@ -7,22 +7,22 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::component::componentize;
-use super::probe::answer;
-use super::{Language, Project, SDKS, write_if_changed};
+use super::probe::stdout_of;
+use super::{Language, Project, SDKS};
 
 pub const C: Language = Language {
     name: "c",
     marker: "plugin.c",
-    install: INSTALL,
+    install_advice: INSTALL_ADVICE,
     is_installed,
     build,
 };
 
-const INSTALL: &str = "run `apt install clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32`, \
+const INSTALL_ADVICE: &str = "run \
+    `apt install clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32`, \
     or set CC to the clang of a wasi-sdk";
 
-/// The author's own flags, in the file that clangd reads too.
+/// The file of the author's own flags, which clangd reads too.
 const FLAGS_FILE: &str = "compile_flags.txt";
 
 const FLAGS: &[&str] = &[
@@ -35,22 +35,19 @@ const FLAGS: &[&str] = &[
 ];
 
 fn is_installed() -> bool {
-    answer(
-        compiler(),
-        &[
-            "--target=wasm32-wasi",
-            "-fsyntax-only",
-            "-include",
-            "wasi/api.h",
-            "-xc",
-            "/dev/null",
-        ],
-    )
-    .is_some()
+    let check_headers = [
+        "--target=wasm32-wasi",
+        "-fsyntax-only",
+        "-include",
+        "wasi/api.h",
+        "-xc",
+        "/dev/null",
+    ];
+    stdout_of(compiler(), &check_headers).is_some()
 }
 
 fn build(project: &Project) -> Result<PathBuf> {
-    let (module, component) = (project.own("module.wasm"), project.own("component.wasm"));
+    let module = project.work_path("module.wasm");
     let mut clang = Command::new(compiler());
     clang
         .args(FLAGS)
@@ -60,22 +57,21 @@ fn build(project: &Project) -> Result<PathBuf> {
     if project.root.join(FLAGS_FILE).exists() {
         clang.arg(format!("@{FLAGS_FILE}"));
     }
-    project.run(&mut clang, INSTALL).map_err(|error| {
+
+    project.run(&mut clang, INSTALL_ADVICE).map_err(|error| {
         if is_installed() {
             error
         } else {
-            anyhow!("there is no clang with a C library for WASI. To fix that, {INSTALL}")
+            anyhow!("there is no clang with a C library for WASI. To fix that, {INSTALL_ADVICE}")
         }
     })?;
-    let module = fs::read(&module).with_context(|| format!("cannot read {}", module.display()))?;
-    write_if_changed(&component, &componentize(&module)?)?;
-    Ok(component)
+    project.componentize(&module)
 }
 
 /// `CC` often names a compiler for this machine alone, so it counts only when it is a clang.
 fn compiler() -> OsString {
     let is_clang = |program: &OsString| {
-        answer(program, &["--version"]).is_some_and(|about| about.contains("clang"))
+        stdout_of(program, &["--version"]).is_some_and(|about| about.contains("clang"))
     };
     env::var_os("CC")
         .into_iter()
@@ -84,22 +80,23 @@ fn compiler() -> OsString {
         .unwrap_or_else(|| "clang".into())
 }
 
-/// The `.c` files in the project's folder and the SDK's, by relative paths, which is how failures name them.
+/// The `.c` files of the project and of the SDK. The paths are relative, because a failed
+/// assertion prints them.
 fn sources(project: &Project) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(&project.root)
         .with_context(|| format!("cannot list {}", project.root.display()))?;
-    let names = entries.flatten().map(|entry| entry.file_name());
-    let own = names
+    let mut sources: Vec<_> = entries
+        .flatten()
+        .map(|entry| entry.file_name())
         .filter(|name| !name.to_string_lossy().starts_with('.'))
-        .map(PathBuf::from);
-    let sdk = SDKS
-        .get_dir(C.name)
-        .into_iter()
-        .flat_map(|sdk| sdk.files())
-        .filter_map(|file| file.path().file_name());
-    let mut sources: Vec<_> = own
-        .chain(sdk.map(|name| Path::new(".toolpen/sdk").join(name)))
+        .map(PathBuf::from)
         .collect();
+
+    let sdk_files = SDKS.get_dir(C.name).into_iter().flat_map(|sdk| sdk.files());
+    for name in sdk_files.filter_map(|file| file.path().file_name()) {
+        sources.push(Path::new(".toolpen/sdk").join(name));
+    }
+
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     sources.sort();
     Ok(sources)

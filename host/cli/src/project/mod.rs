@@ -10,9 +10,9 @@ mod component;
 mod go;
 mod probe;
 mod python;
+pub mod runner;
 mod rust;
 mod sources;
-pub mod trial;
 mod typescript;
 
 use std::fs;
@@ -26,7 +26,7 @@ static SDKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk");
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 
-/// In the order in which their markers are looked for.
+/// The languages, in the order in which their markers are looked for.
 pub const LANGUAGES: &[Language] = &[
     rust::RUST,
     python::PYTHON,
@@ -35,24 +35,26 @@ pub const LANGUAGES: &[Language] = &[
     typescript::TYPESCRIPT,
 ];
 
-/// Stands for the plugin's name in a template.
+/// The text that stands for the plugin's name in a template.
 const PLACEHOLDER: &str = "plugin-name";
 
+/// A language that plugins can be written in, with its toolchain.
 pub struct Language {
-    /// What `--lang` takes, and its folder under `sdk` and `templates`.
+    /// The value of `--lang`, which is also the folder under `sdk` and `templates`.
     pub name: &'static str,
-    /// A file that every project in it has.
+    /// A file that every project in this language has.
     marker: &'static str,
-    /// How to get its toolchain, as the end of a sentence.
-    pub install: &'static str,
+    /// How to get the toolchain, as the end of a sentence.
+    pub install_advice: &'static str,
     /// Whether the toolchain is there, and new enough. This may take seconds.
     pub is_installed: fn() -> bool,
-    /// Runs the toolchain, and gives the unstamped component.
+    /// Runs the toolchain, and returns the path of the unstamped component.
     build: fn(&Project) -> Result<PathBuf>,
 }
 
+/// The folder of a plugin's sources.
 pub struct Project {
-    /// Its folder, as an absolute path.
+    /// The folder, as an absolute path.
     pub root: PathBuf,
     /// The plugin's name, which is the folder's.
     pub name: String,
@@ -68,12 +70,14 @@ impl Project {
             name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_plain),
             "a plugin's name starts with a small letter, and has only those, digits, `-` and `_`"
         );
+
         fs::create_dir(root)
             .with_context(|| format!("cannot create the folder {}", root.display()))?;
         let template = TEMPLATES
             .get_dir(language.name)
             .context("the language has no template")?;
         extract(template, root, &|text| text.replace(PLACEHOLDER, &name))?;
+
         let project = Self::open(root)?;
         project.write_sdk()?;
         Ok(project)
@@ -94,18 +98,16 @@ impl Project {
                 markers.join(", ")
             );
         };
+
+        let name = root.file_name().unwrap_or_default();
         Ok(Self {
-            name: root
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned(),
+            name: name.to_string_lossy().into_owned(),
             root,
             language,
         })
     }
 
-    /// Builds it, and gives the unstamped component.
+    /// Builds the project, and returns the path of the unstamped component.
     pub fn build(&self) -> Result<PathBuf> {
         self.write_sdk()?;
         (self.language.build)(self)
@@ -116,38 +118,40 @@ impl Project {
         self.root.join(format!("{}.wasm", self.name))
     }
 
-    /// A path in the folder that Toolpen keeps for itself: `sdk`, `wit`, toolchains and what they make.
-    fn own(&self, path: &str) -> PathBuf {
+    /// A path under `.toolpen`, which holds the SDK, the WIT, toolchains and their output.
+    fn work_path(&self, path: &str) -> PathBuf {
         self.root.join(".toolpen").join(path)
     }
 
     fn write_sdk(&self) -> Result<()> {
-        extract(
-            SDKS.get_dir(self.language.name)
-                .context("the language has no SDK")?,
-            &self.own("sdk"),
-            &str::to_owned,
-        )?;
-        extract(&WIT, &self.own("wit"), &str::to_owned)?;
-        write_if_changed(&self.own(".gitignore"), b"*\n")
+        let sdk = SDKS
+            .get_dir(self.language.name)
+            .context("the language has no SDK")?;
+        extract(sdk, &self.work_path("sdk"), &str::to_owned)?;
+        extract(&WIT, &self.work_path("wit"), &str::to_owned)?;
+        write_if_changed(&self.work_path(".gitignore"), b"*\n")
     }
 
-    /// Runs a toolchain's program in the project's folder and gives its stdout. `fix` is for when it is missing.
+    /// Runs a toolchain's program in the project's folder, and returns its stdout.
+    ///
+    /// `fix` is the advice to give if the program is missing.
     fn run(&self, command: &mut Command, fix: &str) -> Result<Vec<u8>> {
         let program = command.get_program().to_string_lossy().into_owned();
         let output = command
             .current_dir(&self.root)
             .stdin(Stdio::null())
             .stderr(Stdio::inherit())
-            .output();
-        let output =
-            output.with_context(|| format!("cannot run `{program}`. To fix that, {fix}"))?;
+            .output()
+            .with_context(|| format!("cannot run `{program}`. To fix that, {fix}"))?;
+
         ensure!(output.status.success(), "`{program}` failed");
         Ok(output.stdout)
     }
 }
 
-/// A template's files end in `.in` where a tool would otherwise take them for part of this repository.
+/// Writes out an embedded directory, and passes each text file through `fill`.
+///
+/// A name loses its `.in` ending, which keeps tools from taking a template for a real project.
 fn extract(directory: &Dir<'_>, to: &Path, fill: &dyn Fn(&str) -> String) -> Result<()> {
     for entry in directory.entries() {
         let name = entry
@@ -156,28 +160,30 @@ fn extract(directory: &Dir<'_>, to: &Path, fill: &dyn Fn(&str) -> String) -> Res
             .unwrap_or_default()
             .to_string_lossy();
         let path = to.join(name.strip_suffix(".in").unwrap_or(&name));
+
         match entry {
             DirEntry::Dir(inner) => extract(inner, &path, fill)?,
             DirEntry::File(file) => {
                 let text = file.contents_utf8().map(fill);
-                write_if_changed(
-                    &path,
-                    text.as_ref().map_or(file.contents(), String::as_bytes),
-                )?;
+                let bytes = text.as_ref().map_or(file.contents(), String::as_bytes);
+                write_if_changed(&path, bytes)?;
             }
         }
     }
     Ok(())
 }
 
-/// Leaves a file's time alone when its contents are right, so that the toolchain does not build it again.
+/// A file that is right already keeps its time, so that the toolchain does not build it again.
 fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|present| present == bytes) {
         return Ok(());
     }
-    let written = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, bytes));
-    written.with_context(|| format!("cannot write {}", path.display()))
+
+    let write = || {
+        if let Some(directory) = path.parent() {
+            fs::create_dir_all(directory)?;
+        }
+        fs::write(path, bytes)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

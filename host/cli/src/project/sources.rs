@@ -7,10 +7,10 @@ use std::time::SystemTime;
 
 use super::{Project, cases};
 
-/// What toolchains write, and what no build reads.
+/// The names that toolchains write, or that no build reads.
 const SKIPPED_NAMES: &[&str] = &[
     "__pycache__",
-    cases::FILE,
+    cases::FILE_NAME,
     "go.sum",
     "node_modules",
     "package-lock.json",
@@ -19,7 +19,7 @@ const SKIPPED_NAMES: &[&str] = &[
 const SKIPPED_ENDINGS: &[&str] = &[".lock", ".wasm", "~"];
 
 impl Project {
-    /// Its source files, each with when it was last saved.
+    /// The project's source files, each with the time when it was last saved.
     pub fn sources(&self) -> BTreeMap<PathBuf, SystemTime> {
         let mut sources = BTreeMap::new();
         let mut directories = vec![self.root.clone()];
@@ -29,6 +29,7 @@ impl Project {
                 if is_skipped(&path) {
                     continue;
                 }
+
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     directories.push(path);
                 } else if let Some(saved) = modified(&path) {

@@ -1,4 +1,6 @@
-//! TypeScript and JavaScript projects. The SDK's `build.js` bundles the sources and runs componentize-js.
+//! TypeScript and JavaScript projects.
+//!
+//! The SDK's `build.js` bundles the sources and runs componentize-js.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,57 +8,50 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::probe::{answer, is_at_least};
+use super::probe::{is_at_least, stdout_of};
 use super::{Language, Project, write_if_changed};
 
 pub const TYPESCRIPT: Language = Language {
     name: "typescript",
     marker: "package.json",
-    install: INSTALL,
+    install_advice: INSTALL_ADVICE,
     is_installed,
     build,
 };
 
-const INSTALL: &str = "install Node.js 20.19 or later, with npm, from https://nodejs.org";
+const INSTALL_ADVICE: &str = "install Node.js 20.19 or later, with npm, from https://nodejs.org";
 
 fn is_installed() -> bool {
     let is_new =
-        answer("node", &["--version"]).is_some_and(|version| is_at_least(&version, [20, 19]));
-    is_new && answer("npm", &["--version"]).is_some()
+        stdout_of("node", &["--version"]).is_some_and(|version| is_at_least(&version, [20, 19]));
+    is_new && stdout_of("npm", &["--version"]).is_some()
 }
 
 fn build(project: &Project) -> Result<PathBuf> {
     install_packages(project)?;
-    let component = project.own("component.wasm");
-    project.run(
-        Command::new("node")
-            .arg(project.own("sdk/build.js"))
-            .arg(&component),
-        INSTALL,
-    )?;
+
+    let component = project.work_path("component.wasm");
+    let mut node = Command::new("node");
+    node.arg(project.work_path("sdk/build.js")).arg(&component);
+    project.run(&mut node, INSTALL_ADVICE)?;
     Ok(component)
 }
 
-/// npm takes seconds to find that it has nothing to do, so it runs only when a list of packages has changed.
+/// Runs npm only when a list of packages has changed, because npm takes seconds to do nothing.
 fn install_packages(project: &Project) -> Result<()> {
     let lists = [
         project.root.join("package.json"),
         project.root.join("package-lock.json"),
-        project.own("sdk/package.json"),
+        project.work_path("sdk/package.json"),
     ];
-    let wanted = || {
-        lists
-            .iter()
-            .flat_map(fs::read)
-            .flatten()
-            .collect::<Vec<u8>>()
-    };
+    let read_lists = || -> Vec<u8> { lists.iter().flat_map(fs::read).flatten().collect() };
     let receipt = project.root.join("node_modules/.toolpen-installed");
-    if fs::read(&receipt).is_ok_and(|installed| installed == wanted()) {
+    if fs::read(&receipt).is_ok_and(|installed| installed == read_lists()) {
         return Ok(());
     }
-    // Install scripts would run outside any sandbox, and the toolchain needs none. The SDK is linked
-    // rather than copied, so that the project always sees the one that this binary wrote.
+
+    // Install scripts would run outside any sandbox, and the toolchain needs none. The SDK is
+    // linked rather than copied, so that the project always sees the SDK that this binary wrote.
     let arguments = [
         "install",
         "--ignore-scripts",
@@ -64,6 +59,8 @@ fn install_packages(project: &Project) -> Result<()> {
         "--no-audit",
         "--no-fund",
     ];
-    project.run(Command::new("npm").args(arguments), INSTALL)?;
-    write_if_changed(&receipt, &wanted())
+    project.run(Command::new("npm").args(arguments), INSTALL_ADVICE)?;
+
+    // The lists are read again, because npm may have rewritten its lockfile.
+    write_if_changed(&receipt, &read_lists())
 }

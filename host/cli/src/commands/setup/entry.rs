@@ -5,20 +5,22 @@ use std::path::{self, Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use clap::{Args, Command, CommandFactory, parser::ValueSource};
+use clap::parser::ValueSource;
+use clap::{Args, Command, CommandFactory};
 
 use super::{Client, directory_in};
 use crate::commands::serve::ServerFlags;
 use crate::options::HostOptions;
 use crate::{Cli, arguments};
 
-pub struct Entry {
+/// Toolpen's entry in a client's list of MCP servers.
+pub struct ServerEntry {
     pub command: String,
     pub args: Vec<String>,
     pub env: Vec<(&'static str, String)>,
 }
 
-impl Entry {
+impl ServerEntry {
     pub fn new(client: Client) -> Result<Self> {
         let command = absolute(&env::current_exe().context("cannot find the toolpen program")?)?;
 
@@ -31,7 +33,7 @@ impl Entry {
             args.extend(["--workspace".into(), "${workspaceFolder}".into()]);
         }
 
-        // `toolpen approve` must find the server's store, and Codex passes on few of its own variables.
+        // `toolpen approve` must find the server's store, and Codex passes few variables on.
         let variables: &[_] = if client == Client::Codex && directory_in("TOOLPEN_HOME").is_none() {
             &["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"]
         } else {
@@ -43,11 +45,12 @@ impl Entry {
                 env.push((name, absolute(&directory)?));
             }
         }
+
         Ok(Self { command, args, env })
     }
 }
 
-/// The options of this run that `serve` takes too, as they were spelled, but with absolute paths.
+/// The options of this run that `serve` takes too, as they were spelled but with absolute paths.
 ///
 /// They come from the parser's own list, so that a new option cannot be forgotten here.
 fn server_flags() -> Result<Vec<String>> {
@@ -55,16 +58,18 @@ fn server_flags() -> Result<Vec<String>> {
         .try_get_matches_from(arguments())?
         .remove_subcommand()
         .context("no command")?;
+    let serve = ServerFlags::augment_args(HostOptions::augment_args(Command::default()));
+
     let mut flags = Vec::new();
-    for option in
-        ServerFlags::augment_args(HostOptions::augment_args(Command::default())).get_arguments()
-    {
+    for option in serve.get_arguments() {
         let id = option.get_id().as_str();
-        let (Some(name), Some(ValueSource::CommandLine)) =
-            (option.get_long(), given.value_source(id))
-        else {
+        let Some(name) = option.get_long() else {
             continue;
         };
+        if given.value_source(id) != Some(ValueSource::CommandLine) {
+            continue;
+        }
+
         let is_path = given.try_get_many::<PathBuf>(id).is_ok();
         for value in given.get_raw(id).into_iter().flatten() {
             flags.push(format!("--{name}"));
@@ -73,7 +78,7 @@ fn server_flags() -> Result<Vec<String>> {
                 fs::metadata(value).with_context(|| format!("--{name} {}", value.display()))?;
                 flags.push(absolute(value.as_ref())?);
             } else if option.get_action().takes_values() {
-                flags.push(text(value)?);
+                flags.push(utf8(value)?);
             }
         }
     }
@@ -81,10 +86,10 @@ fn server_flags() -> Result<Vec<String>> {
 }
 
 fn absolute(path: &Path) -> Result<String> {
-    text(path::absolute(path)?.as_os_str())
+    utf8(path::absolute(path)?.as_os_str())
 }
 
-fn text(value: &OsStr) -> Result<String> {
+fn utf8(value: &OsStr) -> Result<String> {
     let text = value.to_str().map(str::to_owned);
     text.with_context(|| {
         format!(

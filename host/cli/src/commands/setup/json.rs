@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 
-use super::{Entry, SERVER, remote_entry};
+use super::{SERVER_NAME, ServerEntry, remote_entry_error};
 
-/// The most that any client accepts. The parser's default is JSON5, and would overlook a missing comma.
+/// The loosest syntax that any client accepts. The parser's default would overlook a missing comma.
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -21,41 +21,26 @@ const DIALECT: ParseOptions = ParseOptions {
 };
 
 /// Puts `entry` in the object named `servers`, with `transport` as its `type`.
-pub fn add(text: &str, servers: &str, transport: Option<&str>, entry: &Entry) -> Result<String> {
+pub fn add(
+    text: &str,
+    servers: &str,
+    transport: Option<&str>,
+    entry: &ServerEntry,
+) -> Result<String> {
     let root = CstRootNode::parse(text, &DIALECT)?;
     let config = root
         .object_value_or_create()
         .context("it must hold a JSON object")?;
-    let server = object(&object(&config, servers)?, SERVER)?;
-    if server
-        .get("url")
-        .or_else(|| server.get("httpUrl"))
-        .is_some()
-    {
-        return Err(remote_entry());
+    let server = object(&object(&config, servers)?, SERVER_NAME)?;
+    if server.get("url").is_some() || server.get("httpUrl").is_some() {
+        return Err(remote_entry_error());
     }
+
     if let Some(transport) = transport {
         set_string(&server, "type", transport);
     }
     set_string(&server, "command", &entry.command);
-    if value(&server, "args")
-        .and_then(|args| strings(&args))
-        .as_ref()
-        != Some(&entry.args)
-    {
-        set(
-            &server,
-            "args",
-            CstInputValue::Array(
-                entry
-                    .args
-                    .iter()
-                    .cloned()
-                    .map(CstInputValue::String)
-                    .collect(),
-            ),
-        );
-    }
+    set_strings(&server, "args", &entry.args);
     for (name, value) in &entry.env {
         set_string(&object(&server, "env")?, name, value);
     }
@@ -74,6 +59,7 @@ fn value(parent: &CstObject, name: &str) -> Option<CstNode> {
     property(parent, name)?.value()
 }
 
+/// The object under `name`, which is added if it is missing.
 fn object(parent: &CstObject, name: &str) -> Result<CstObject> {
     let property = property(parent, name)
         .unwrap_or_else(|| parent.append(name, CstInputValue::Object(Vec::new())));
@@ -90,9 +76,17 @@ fn strings(node: &CstNode) -> Option<Vec<String>> {
     node.as_array()?.elements().iter().map(string).collect()
 }
 
+/// A value that is right already is left alone, so that it keeps its spelling and its comments.
 fn set_string(parent: &CstObject, name: &str, text: &str) {
     if value(parent, name).and_then(|old| string(&old)).as_deref() != Some(text) {
         set(parent, name, CstInputValue::String(text.to_owned()));
+    }
+}
+
+fn set_strings(parent: &CstObject, name: &str, texts: &[String]) {
+    if value(parent, name).and_then(|old| strings(&old)).as_deref() != Some(texts) {
+        let items = texts.iter().cloned().map(CstInputValue::String).collect();
+        set(parent, name, CstInputValue::Array(items));
     }
 }
 

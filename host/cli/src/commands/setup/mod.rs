@@ -9,13 +9,13 @@ use std::env;
 use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 
-use self::entry::Entry;
+use self::entry::ServerEntry;
 use crate::commands::serve::ServerFlags;
 
 /// The name that clients list the server under.
-const SERVER: &str = "toolpen";
+const SERVER_NAME: &str = "toolpen";
 
 #[derive(clap::Args)]
 pub struct Setup {
@@ -24,7 +24,7 @@ pub struct Setup {
     /// Print the entry, and write nothing
     #[arg(long)]
     print: bool,
-    // Passed on as they were spelled, like the host options.
+    // These flags are passed on to the server as they were spelled, like the host options.
     #[command(flatten)]
     _server: ServerFlags,
 }
@@ -40,16 +40,18 @@ enum Client {
 
 impl Setup {
     pub fn run(self) -> Result<()> {
-        let entry = Entry::new(self.client)?;
+        let entry = ServerEntry::new(self.client)?;
         if self.print {
             return Ok(io::stdout().write_all(self.client.add(&entry, "")?.as_bytes())?);
         }
-        let path = self.client.config()?;
+
+        let path = self.client.config_path()?;
         let shown = path.display();
         let changed =
             file::edit(&path, |text| self.client.add(&entry, text)).with_context(|| {
                 format!("{shown} is left as it was (`--print` shows the entry to add)")
             })?;
+
         if changed {
             writeln!(
                 io::stdout(),
@@ -64,18 +66,19 @@ impl Setup {
 }
 
 impl Client {
-    fn config(self) -> Result<PathBuf> {
-        Ok(path::absolute(match self {
+    fn config_path(self) -> Result<PathBuf> {
+        let path = match self {
             Self::ClaudeCode => ".mcp.json".into(),
             Self::Codex => codex_home()?.join("config.toml"),
             Self::Cursor => ".cursor/mcp.json".into(),
             Self::Vscode => ".vscode/mcp.json".into(),
             Self::Gemini => ".gemini/settings.json".into(),
-        })?)
+        };
+        Ok(path::absolute(path)?)
     }
 
     /// The text of this client's config once it holds `entry`.
-    fn add(self, entry: &Entry, text: &str) -> Result<String> {
+    fn add(self, entry: &ServerEntry, text: &str) -> Result<String> {
         match self {
             Self::ClaudeCode | Self::Cursor => json::add(text, "mcpServers", Some("stdio"), entry),
             Self::Vscode => json::add(text, "servers", Some("stdio"), entry),
@@ -91,16 +94,13 @@ fn codex_home() -> Result<PathBuf> {
         .context("there is no home directory: set CODEX_HOME")
 }
 
+/// The directory that an environment variable names, unless the variable is unset or empty.
 fn directory_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
 }
 
-fn newline_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
-}
-
-fn remote_entry() -> anyhow::Error {
-    anyhow::anyhow!("its `{SERVER}` entry connects to a URL: rename or remove that entry first")
+fn remote_entry_error() -> anyhow::Error {
+    anyhow!("its `{SERVER_NAME}` entry connects to a URL: rename or remove that entry first")
 }

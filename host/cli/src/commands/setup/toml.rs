@@ -3,39 +3,39 @@
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::{Entry, SERVER, newline_of, remote_entry};
+use super::{SERVER_NAME, ServerEntry, remote_entry_error};
 
 /// Puts `entry` under `mcp_servers`.
-pub fn add(text: &str, entry: &Entry) -> Result<String> {
+pub fn add(text: &str, entry: &ServerEntry) -> Result<String> {
     let old: DocumentMut = text.parse()?;
     let new = with_entry(old.clone(), entry)?;
     if new == old.to_string() {
         return Ok(text.to_owned());
     }
 
-    // Printing a document regroups its dotted keys and drops its CRs, so append wherever TOML allows that.
+    // Printing a document regroups its dotted keys and drops its CRs, so the entry is appended to
+    // the old text wherever TOML allows that.
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let gap = match text.lines().last() {
         None => "",
         Some(_) if text.ends_with('\n') => "\n",
         Some(_) => "\n\n",
     };
-    let addition =
-        format!("{gap}{}", with_entry(DocumentMut::new(), entry)?).replace('\n', newline_of(text));
-    let appended = format!("{text}{addition}");
+    let addition = format!("{gap}{}", with_entry(DocumentMut::new(), entry)?);
+    let appended = format!("{text}{}", addition.replace('\n', newline));
     if appended.parse::<DocumentMut>().is_ok() {
         return Ok(appended);
     }
-    Ok(new
-        .lines()
-        .flat_map(|line| [line, newline_of(text)])
-        .collect())
+
+    Ok(new.lines().flat_map(|line| [line, newline]).collect())
 }
 
-fn with_entry(mut document: DocumentMut, entry: &Entry) -> Result<String> {
-    let server = table(table(document.as_table_mut(), "mcp_servers")?, SERVER)?;
+fn with_entry(mut document: DocumentMut, entry: &ServerEntry) -> Result<String> {
+    let server = table(table(document.as_table_mut(), "mcp_servers")?, SERVER_NAME)?;
     if server.contains_key("url") {
-        return Err(remote_entry());
+        return Err(remote_entry_error());
     }
+
     set(server, "command", entry.command.as_str().into());
     set(server, "args", entry.args.iter().collect());
     for (name, value) in &entry.env {
@@ -44,6 +44,7 @@ fn with_entry(mut document: DocumentMut, entry: &Entry) -> Result<String> {
     Ok(document.to_string())
 }
 
+/// The table under `name`, which is added if it is missing.
 fn table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn TableLike> {
     if !parent.contains_key(name) {
         let mut table = Table::new();
@@ -56,7 +57,7 @@ fn table<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn Ta
         .with_context(|| format!("its `{name}` must be a table"))
 }
 
-/// Keeps the comments around the old value, and its spelling if it means the same.
+/// The comments around the old value stay. So does its spelling, if the new value is equal.
 fn set(parent: &mut dyn TableLike, name: &str, mut new: Value) {
     match parent.get_mut(name).and_then(Item::as_value_mut) {
         Some(old) if is_same(old, &new) => {}

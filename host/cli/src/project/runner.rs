@@ -1,11 +1,12 @@
-//! Running cases through the real pipeline, away from the user's files, grants, secrets and network.
+//! Running cases through the real pipeline, with none of the user's files, grants or secrets, and
+//! with no network.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use serde_json::json;
 use tempfile::TempDir;
@@ -14,7 +15,7 @@ use toolpen_runtime::{
     Answer, Approver, Call, Home, Host, HostBuilder, Question, Subject, Tool, Topic,
 };
 
-use super::cases::{Case, Inside};
+use super::cases::{Case, WorkspacePath};
 use super::{Project, write_if_changed};
 use crate::options::HostOptions;
 
@@ -23,27 +24,25 @@ const DUMMY_SECRET: &str = "toolpen-dummy-secret";
 const DUMMY_ORIGIN: &str = "https://secret.invalid";
 
 /// A built plugin, ready to run cases.
-pub struct Trial {
+pub struct CaseRunner {
     plugin: String,
-    /// Holds a copy of the plugin, and nothing else.
+    /// A plugins directory that holds a copy of the plugin, and nothing else.
     plugins: TempDir,
     options: HostOptions,
 }
 
-/// Says yes to whatever stays inside the workspace.
-struct Tester<'a> {
+/// Approves whatever stays inside the workspace.
+struct TestApprover<'a> {
     workspace: &'a Path,
 }
 
-impl Trial {
-    pub fn of(project: &Project, options: HostOptions) -> Result<Self> {
+impl CaseRunner {
+    pub fn new(project: &Project, options: HostOptions) -> Result<Self> {
         let plugins = tempfile::tempdir()?;
         let built = project.output();
-        fs::copy(
-            &built,
-            plugins.path().join(format!("{}.wasm", project.name)),
-        )
-        .with_context(|| format!("cannot read {}", built.display()))?;
+        let copy = plugins.path().join(format!("{}.wasm", project.name));
+        fs::copy(&built, copy).with_context(|| format!("cannot read {}", built.display()))?;
+
         Ok(Self {
             plugin: project.name.clone(),
             plugins,
@@ -51,42 +50,30 @@ impl Trial {
         })
     }
 
-    /// Runs a case in a home and workspace of its own, and gives the words on each thing that went wrong.
+    /// Runs a case in a home and a workspace of its own, and describes each thing that went wrong.
     pub async fn run(&self, case: &Case) -> Result<Vec<String>> {
         let scratch = tempfile::tempdir()?;
         let workspace = scratch.path().canonicalize()?.join("workspace");
         fs::create_dir(&workspace)?;
-        for (Inside(path), text) in &case.files {
+        for (WorkspacePath(path), text) in &case.files {
             write_if_changed(&workspace.join(path), text.as_bytes())?;
         }
 
-        let uncanned = Arc::default();
+        let unanswered = Arc::default();
         let builder = self
             .builder(case, &scratch.path().join("home"))?
             .workspace(&workspace);
-        let host = with_canned_replies(builder, case, Arc::clone(&uncanned))?.open()?;
+        let host = with_canned_replies(builder, case, Arc::clone(&unanswered))?.open()?;
         let tool = self.tool(&host, &case.tool).await?;
-        for request in &tool.manifest().capabilities {
-            if let CapabilityRequest::Fixed(Capability::Secret(name)) = request {
-                host.set_secret(
-                    name,
-                    &host.secret_binding(name, Some(DUMMY_ORIGIN), None)?,
-                    DUMMY_SECRET,
-                )?;
-            }
-        }
+        set_dummy_secrets(&host, &tool)?;
 
         let call = Call::new(tool.name(), case.arguments.clone().into());
-        let outcome = host
-            .session()
-            .call_with(
-                call,
-                &Tester {
-                    workspace: &workspace,
-                },
-            )
-            .await?;
-        let mut problems: Vec<_> = uncanned
+        let approver = TestApprover {
+            workspace: &workspace,
+        };
+        let outcome = host.session().call_with(call, &approver).await?;
+
+        let mut problems: Vec<_> = unanswered
             .lock()
             .iter()
             .map(|request| format!("no reply under `http` is for {request}"))
@@ -106,6 +93,7 @@ impl Trial {
         };
         let config = json!({ "plugins": { &self.plugin: { "settings": case.settings } } });
         write_if_changed(&home.config, toml::to_string(&config)?.as_bytes())?;
+
         let builder = self
             .options
             .clone()
@@ -119,34 +107,44 @@ impl Trial {
     }
 
     async fn tool(&self, host: &Host, name: &str) -> Result<Arc<Tool>> {
-        let (plugin, listing) = (host.plugin(&self.plugin).await?, host.listing().await);
-        let mut tools = listing
+        let plugin = host.plugin(&self.plugin).await?;
+        let listing = host.listing().await;
+        let found = listing
             .tools()
             .iter()
-            .filter(|tool| tool.plugin().name() == plugin.name());
-        tools
-            .find(|tool| tool.manifest().name == name || tool.name() == name)
-            .cloned()
-            .with_context(|| {
-                let names: Vec<_> = plugin
-                    .manifest()
-                    .tools
-                    .iter()
-                    .map(|tool| tool.name.as_str())
-                    .collect();
-                format!(
-                    "the plugin has no tool `{name}`. It has: {}",
-                    names.join(", ")
-                )
-            })
+            .filter(|tool| tool.plugin().name() == plugin.name())
+            .find(|tool| tool.manifest().name == name || tool.name() == name);
+        if let Some(tool) = found {
+            return Ok(tool.clone());
+        }
+
+        let tools = &plugin.manifest().tools;
+        let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+        bail!(
+            "the plugin has no tool `{name}`. It has: {}",
+            names.join(", ")
+        )
     }
 }
 
-/// A request that has no reply is added to `uncanned`, so that the case fails even if the tool carries on.
+fn set_dummy_secrets(host: &Host, tool: &Tool) -> Result<()> {
+    for request in &tool.manifest().capabilities {
+        if let CapabilityRequest::Fixed(Capability::Secret(name)) = request {
+            let binding = host.secret_binding(name, Some(DUMMY_ORIGIN), None)?;
+            host.set_secret(name, &binding, DUMMY_SECRET)?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes the host offline, so that its requests get the case's replies.
+///
+/// A request with no reply is added to `unanswered`, so that the case fails even if the tool
+/// carries on.
 fn with_canned_replies(
     builder: HostBuilder,
     case: &Case,
-    uncanned: Arc<Mutex<BTreeSet<String>>>,
+    unanswered: Arc<Mutex<BTreeSet<String>>>,
 ) -> Result<HostBuilder> {
     let mut builder = builder.allow(Subject::All, "net:*".parse()?);
     let mut replies = HashMap::new();
@@ -154,17 +152,18 @@ fn with_canned_replies(
         builder = builder.allow(Subject::All, format!("net:{}", canned.origin()?).parse()?);
         replies.insert(canned.request()?, canned.response()?);
     }
+
     Ok(builder.offline(move |method, url| {
         let request = format!("{method} {url}");
         let reply = replies.get(&request).cloned();
         if reply.is_none() {
-            uncanned.lock().insert(request);
+            unanswered.lock().insert(request);
         }
         reply
     }))
 }
 
-impl Tester<'_> {
+impl TestApprover<'_> {
     fn allows(&self, capability: &Capability) -> bool {
         match capability {
             Capability::Read(path) | Capability::Write(path) => path.starts_with(self.workspace),
@@ -175,23 +174,23 @@ impl Tester<'_> {
     }
 }
 
-impl Approver for Tester<'_> {
+impl Approver for TestApprover<'_> {
     fn name(&self) -> &str {
         "toolpen test"
     }
 
     async fn ask(&self, question: &Question) -> Option<Answer> {
-        match &question.topic {
-            Topic::Changes(_) => Some(Answer::Once),
-            Topic::Permission(permission) => Some(
-                match permission.capabilities.iter().find(|it| !self.allows(it)) {
-                    Some(outside) => Answer::Deny {
-                        reason: Some(format!("{outside} reaches outside a test's workspace")),
-                    },
-                    None => Answer::Once,
-                },
-            ),
-            _ => None,
+        let capabilities = match &question.topic {
+            Topic::Changes(_) => return Some(Answer::Once),
+            Topic::Permission(permission) => &permission.capabilities,
+            _ => return None,
+        };
+
+        match capabilities.iter().find(|wanted| !self.allows(wanted)) {
+            Some(outside) => Some(Answer::Deny {
+                reason: Some(format!("{outside} reaches outside a test's workspace")),
+            }),
+            None => Some(Answer::Once),
         }
     }
 }
