@@ -5,10 +5,10 @@ use rustix::io::Errno;
 /// Why an operation on a [`View`](crate::View) or a [`File`](crate::File) failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The gate refused. The reason is in the [`Record`](crate::Record), out of the guest's sight.
+    /// The gate refused. The reason goes to the [`Record`](crate::Record), not to the guest.
     #[error("refused by the sandbox")]
     Refused,
-    /// The operation fails outside the sandbox too. Always carries a raw OS error code.
+    /// The operation would fail outside the sandbox too. The error always has a raw OS code.
     #[error(transparent)]
     Io(std::io::Error),
 }

@@ -1,10 +1,10 @@
-//! Comparing paths as the most forgiving file system does.
+//! Compares paths as a file system does that ignores case and Unicode normalisation.
 //!
-//! On macOS, and in case-folding directories on Linux, many spellings open one file. Whatever
-//! refuses must catch them all, so it compares folded paths. Whatever allows compares exact ones.
+//! On macOS, and in case-folding directories on Linux, many spellings open one file. A rule that
+//! refuses must catch them all, so it compares folded paths. A grant compares exact paths.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -13,7 +13,8 @@ pub(crate) fn fold(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    // The trip through upper case joins the letters that lowering alone keeps apart, like ſ and s.
+
+    // Going through upper case joins the letters that lowering alone keeps apart, like ſ and s.
     text.nfd()
         .filter(|&c| !is_ignorable(c))
         .flat_map(char::to_lowercase)
@@ -25,7 +26,10 @@ pub(crate) fn fold(text: &str) -> String {
 
 /// The invisible characters that HFS+ skips when it compares names.
 fn is_ignorable(c: char) -> bool {
-    matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}')
+    matches!(
+        c,
+        '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}'
+    )
 }
 
 /// A folded absolute path with no final slash, so the root is the empty string.
@@ -33,6 +37,10 @@ pub(crate) fn fold_path(path: &Path) -> String {
     let mut folded = fold(&path.to_string_lossy());
     folded.truncate(folded.trim_end_matches('/').len());
     folded
+}
+
+pub(crate) fn fold_all(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| fold_path(path)).collect()
 }
 
 /// Whether the folded `path` is the folded `root` or lies under it.

@@ -1,16 +1,16 @@
-//! Judging resolved paths. Nothing here touches a file.
+//! Decides what a call may do with a resolved path. Nothing here touches a file.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use crate::fold::{fold_path, within};
-use crate::rules::Subject;
+use crate::fold::{fold_all, within};
+use crate::rules::FoldedPath;
 use crate::{Reason, Rules};
 
-/// What one call was granted and denied. Deny beats allow.
+/// What one call was granted and denied. A denial overrides a grant.
 ///
-/// Each path is the absolute [real path](crate::real_path) of a file or a directory. Links in them
-/// are never followed: only fully resolved paths are compared with them.
+/// Each path is the absolute [real path](crate::real_path) of a file or a directory. Links in these
+/// paths are never followed: only fully resolved paths are compared with them.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     /// What may be read.
@@ -23,13 +23,20 @@ pub struct Access {
     pub deny_write: Vec<PathBuf>,
 }
 
-/// How much of a path a call may see, when it may see any.
+impl Access {
+    /// The granted paths, all of which may be read.
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &PathBuf> {
+        self.read.iter().chain(&self.write)
+    }
+}
+
+/// How much a call may see of a path that is not refused outright.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sight {
-    /// It may be read.
+pub(crate) enum Visibility {
+    /// The path may be read.
     Full,
-    /// It is on the way to the workspace or to a grant, so the call may know that it is a
-    /// directory. Anything more is refused for this reason.
+    /// The path leads to the workspace or to a grant, so the call may know that it is a directory.
+    /// Anything more is refused for this reason.
     Bare(Reason),
 }
 
@@ -38,9 +45,9 @@ pub(crate) enum Sight {
 pub(crate) struct Gate {
     rules: Arc<Rules>,
     access: Access,
-    /// Folded on first use, since most calls touch no file.
-    deny_read: OnceLock<Vec<String>>,
-    deny_write: OnceLock<Vec<String>>,
+    /// The deny rules are folded on first use, since most calls touch no file.
+    folded_deny_read: OnceLock<Vec<String>>,
+    folded_deny_write: OnceLock<Vec<String>>,
 }
 
 impl Gate {
@@ -48,8 +55,8 @@ impl Gate {
         Self {
             rules,
             access,
-            deny_read: OnceLock::new(),
-            deny_write: OnceLock::new(),
+            folded_deny_read: OnceLock::new(),
+            folded_deny_write: OnceLock::new(),
         }
     }
 
@@ -65,38 +72,40 @@ impl Gate {
         &self.access
     }
 
+    /// Whether a deny rule forbids reading `path`.
     pub fn denies_reading(&self, path: &Path) -> bool {
-        self.rules
-            .subject(path)
-            .is_within(folded(&self.deny_read, &self.access.deny_read))
+        self.rules.fold(path).is_within(self.deny_read())
     }
 
     /// How much of `path` the call may see, or why it may see nothing.
-    pub fn sight(&self, path: &Path) -> Result<Sight, Reason> {
-        let mut grants = self.access.read.iter().chain(&self.access.write);
-        let reason = match self.barrier(&self.rules.subject(path)) {
+    pub fn visibility(&self, path: &Path) -> Result<Visibility, Reason> {
+        let reason = match self.ungrantable_reason(&self.rules.fold(path)) {
             Some(reason) => reason,
-            None if grants.clone().any(|grant| within(path, grant)) => return Ok(Sight::Full),
-            None if grants.any(|grant| within(grant, path)) => {
-                return Ok(Sight::Bare(Reason::NotGranted));
+            None if self.access.grants().any(|grant| within(path, grant)) => {
+                return Ok(Visibility::Full);
+            }
+            None if self.access.grants().any(|grant| within(grant, path)) => {
+                return Ok(Visibility::Bare(Reason::NotGranted));
             }
             None => Reason::NotGranted,
         };
+
         if self.leads_to_workspace(path) {
-            Ok(Sight::Bare(reason))
+            Ok(Visibility::Bare(reason))
         } else {
             Err(reason)
         }
     }
 
-    /// Whether the call may change `path`.
+    /// Succeeds when the call may change `path`.
     pub fn check_write(&self, path: &Path) -> Result<(), Reason> {
-        let subject = self.rules.subject(path);
-        if let Some(reason) = self.barrier(&subject) {
+        let folded = self.rules.fold(path);
+
+        if let Some(reason) = self.ungrantable_reason(&folded) {
             Err(reason)
-        } else if subject.is_within(folded(&self.deny_write, &self.access.deny_write)) {
+        } else if folded.is_within(self.deny_write()) {
             Err(Reason::Denied)
-        } else if self.rules.is_unwritable(&subject) {
+        } else if self.rules.is_unwritable(&folded) {
             Err(Reason::Unwritable)
         } else if self.access.write.iter().any(|grant| within(path, grant)) {
             Ok(())
@@ -105,30 +114,35 @@ impl Gate {
         }
     }
 
-    /// Whether `path` lies above a path that the call may change, and lacks nothing but a grant.
+    /// Whether `path` lacks nothing but a grant, and lies above a path that the call may change.
     pub fn leads_to_write(&self, path: &Path) -> bool {
+        let is_writable_below =
+            |grant: &PathBuf| within(grant, path) && self.check_write(grant).is_ok();
+
         self.check_write(path) == Err(Reason::NotGranted)
-            && self
-                .access
-                .write
-                .iter()
-                .any(|grant| within(grant, path) && self.check_write(grant).is_ok())
+            && self.access.write.iter().any(is_writable_below)
     }
 
-    /// Why no grant could open `subject`. This is asked before grants are, so that a person is
-    /// never asked for one that would not help.
-    fn barrier(&self, subject: &Subject) -> Option<Reason> {
-        self.rules.out_of_reach(subject).or_else(|| {
-            let denied = folded(&self.deny_read, &self.access.deny_read);
-            subject.is_within(denied).then_some(Reason::Denied)
-        })
+    /// Why no grant could give access to `path`. This check comes before the grants, so that a
+    /// person is never asked for a grant that would not help.
+    fn ungrantable_reason(&self, path: &FoldedPath) -> Option<Reason> {
+        if let Some(reason) = self.rules.out_of_reach(path) {
+            return Some(reason);
+        }
+        path.is_within(self.deny_read()).then_some(Reason::Denied)
     }
 
     fn leads_to_workspace(&self, path: &Path) -> bool {
         within(self.workspace().unwrap_or(Path::new("/")), path)
     }
-}
 
-fn folded<'a>(cache: &'a OnceLock<Vec<String>>, paths: &[PathBuf]) -> &'a [String] {
-    cache.get_or_init(|| paths.iter().map(|path| fold_path(path)).collect())
+    fn deny_read(&self) -> &[String] {
+        self.folded_deny_read
+            .get_or_init(|| fold_all(&self.access.deny_read))
+    }
+
+    fn deny_write(&self) -> &[String] {
+        self.folded_deny_write
+            .get_or_init(|| fold_all(&self.access.deny_write))
+    }
 }

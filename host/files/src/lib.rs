@@ -4,9 +4,10 @@
 //! host's file system that its [`Access`] covers and keeps a [`Record`] of what was read and
 //! refused.
 //!
-//! Every operation takes the same steps: `walk` resolves the guest's text to a real path, `gate`
-//! judges that path, and `disk` acts on it through handles that never follow a link. Writes stop
-//! short of the disk, in the private `overlay`, which is sealed into a [`ChangeSet`].
+//! Every operation takes the same steps: `walk` resolves the guest's path to a real path, `gate`
+//! checks that path, and `disk` acts on it through cap-std handles, without following a link.
+//! Writes do not reach the disk. They are staged in the view's `overlay`, which is sealed into a
+//! [`ChangeSet`] that can be shown as a diff, applied and undone.
 
 mod change;
 mod disk;
@@ -18,6 +19,7 @@ mod handle;
 mod metadata;
 mod overlay;
 mod quota;
+mod read_set;
 mod real_path;
 mod record;
 mod replace;
@@ -25,7 +27,6 @@ mod rules;
 mod survey;
 mod view;
 mod walk;
-mod witness;
 
 pub use change::{Action, Change, ChangeSet, CommitError, Content, FormatError, Summary};
 pub use error::Error;
@@ -34,10 +35,10 @@ pub use gate::Access;
 pub use metadata::{DirEntry, Kind, Metadata, Times};
 pub use overlay::Stale;
 pub use quota::{Meter, Quota, QuotaMet};
+pub use read_set::ReadSet;
 pub use real_path::real_path;
 pub use record::{Reason, Record, Refusal};
 pub use replace::{Durability, replace_file};
-pub use rules::{PatternError, Patterns, Rules};
+pub use rules::{PatternError, PatternProblem, Patterns, Rules};
 pub use survey::{Standing, Survey};
 pub use view::{OpenOptions, Opened, View};
-pub use witness::ReadSet;

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
 
-/// What a name stands for.
+/// The type of a directory entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A regular file.
@@ -33,38 +33,38 @@ impl Kind {
 /// One name in a directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DirEntry {
-    /// The name as it is stored.
+    /// The name, as the file system stores it.
     pub name: String,
-    /// What it stands for. Links are not followed.
+    /// The type of the entry itself. A link is not followed.
     pub kind: Kind,
 }
 
 /// Facts about a file, directory or link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Metadata {
-    /// What it is.
+    /// The type of the entry.
     pub kind: Kind,
-    /// Its size in bytes.
+    /// The size in bytes.
     pub len: u64,
-    /// When its contents last changed. A bare directory does not say.
+    /// When the contents last changed. A bare directory has no times.
     pub modified: Option<SystemTime>,
-    /// When it was last read. Reading a staged file does not change this.
+    /// When the file was last read. Reading a staged file does not change this.
     pub accessed: Option<SystemTime>,
-    /// Equal for the same file, whether reached by path or by handle, and distinct otherwise.
+    /// A number that identifies the file, whether it is reached by path or by handle.
     pub identity: u64,
 }
 
-/// New times for a file. `None` leaves one as it is.
+/// New times for a file. `None` leaves a time unchanged.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Times {
-    /// When it was last read.
+    /// When the file was last read.
     pub accessed: Option<SystemTime>,
-    /// When its contents last changed.
+    /// When the contents last changed.
     pub modified: Option<SystemTime>,
 }
 
 impl Metadata {
-    /// A directory that admits to nothing but being one.
+    /// Metadata that reveals only that `path` is a directory.
     pub(crate) fn bare_directory(path: &Path) -> Self {
         Self {
             kind: Kind::Directory,
@@ -78,7 +78,8 @@ impl Metadata {
     /// The metadata of whatever lies at the resolved `path`.
     pub(crate) fn at(path: &Path, stat: &Stat) -> Self {
         let mut metadata = Self::of_file(stat);
-        // A directory has one resolved path, and going by it makes the bare form match the real.
+
+        // A directory is identified by its resolved path, so that its bare metadata agrees.
         if metadata.kind == Kind::Directory {
             metadata.identity = hash(path);
         }
@@ -103,12 +104,13 @@ pub(crate) fn permission_bits(stat: &Stat) -> u32 {
 
 fn time(seconds: i64, nanoseconds: u64) -> Option<SystemTime> {
     let whole = Duration::from_secs(seconds.unsigned_abs());
-    let second = if seconds < 0 {
+    let start = if seconds < 0 {
         SystemTime::UNIX_EPOCH.checked_sub(whole)
     } else {
         SystemTime::UNIX_EPOCH.checked_add(whole)
     };
-    second?.checked_add(Duration::from_nanos(nanoseconds))
+
+    start?.checked_add(Duration::from_nanos(nanoseconds))
 }
 
 pub(crate) fn hash(value: impl Hash) -> u64 {

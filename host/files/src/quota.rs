@@ -1,4 +1,4 @@
-//! Bounding what one call may stage.
+//! Limits on what one call may stage.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -17,11 +17,11 @@ pub trait Meter: Send + Sync {
 /// How much one call may stage.
 #[derive(Clone)]
 pub struct Quota {
-    /// The most that the old contents of the changed files may hold, and likewise the new.
+    /// The limit on the total size of the old contents, and separately of the new contents.
     pub bytes: u64,
     /// The most paths that may change.
     pub files: usize,
-    /// Pays for old and new contents until they are sealed or dropped.
+    /// The budget that old and new contents count against until they are sealed or dropped.
     pub meter: Arc<dyn Meter>,
 }
 
@@ -45,26 +45,27 @@ pub enum QuotaMet {
     Meter,
 }
 
-/// Old and new contents are counted apart.
+/// Which contents a reservation is for. Old and new contents are counted separately.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Side {
     Old,
     New,
 }
 
-/// What a call has used of its quota. Its open files share it with its view.
+/// How much of its quota a call has used. The call's view and its open files share one value.
 #[derive(Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct QuotaUsage {
     quota: Quota,
-    used: [AtomicU64; 2],
+    /// The bytes in use, indexed by [`Side`].
+    bytes: [AtomicU64; 2],
     met: OnceLock<QuotaMet>,
 }
 
-impl Ledger {
+impl QuotaUsage {
     pub fn new(quota: Quota) -> Self {
         Self {
             quota,
-            used: Default::default(),
+            bytes: Default::default(),
             met: OnceLock::new(),
         }
     }
@@ -73,70 +74,75 @@ impl Ledger {
         self.met.get().copied()
     }
 
-    /// Remembers the first limit that was met, and gives the guest's error.
-    pub fn refuse(&self, met: QuotaMet) -> Errno {
-        self.met.get_or_init(|| met);
+    /// Remembers the first limit that was exceeded, and returns the error for the guest.
+    pub fn exceeded(&self, limit: QuotaMet) -> Errno {
+        self.met.get_or_init(|| limit);
         Errno::DQUOT
     }
 }
 
-/// Bytes held against a ledger until this is dropped.
+/// Bytes that count against a call's quota until this value is dropped.
 #[derive(Debug)]
-pub(crate) struct Charge {
-    ledger: Arc<Ledger>,
+pub(crate) struct Reservation {
+    usage: Arc<QuotaUsage>,
     side: Side,
     bytes: usize,
 }
 
-impl Charge {
-    pub fn new(ledger: &Arc<Ledger>, side: Side) -> Self {
+impl Reservation {
+    pub fn new(usage: &Arc<QuotaUsage>, side: Side) -> Self {
         Self {
-            ledger: ledger.clone(),
+            usage: usage.clone(),
             side,
             bytes: 0,
         }
     }
 
-    /// The most that this could ever hold.
-    pub fn ceiling(&self) -> usize {
-        self.ledger.quota.bytes.try_into().unwrap_or(usize::MAX)
+    /// The most bytes that the reservation could ever hold.
+    pub fn limit(&self) -> usize {
+        self.usage.quota.bytes.try_into().unwrap_or(usize::MAX)
     }
 
-    /// Holds at least `len` bytes, and returns `len` as a size that may now be allocated.
-    pub fn raise(&mut self, len: u64) -> Result<usize> {
-        let Ledger { quota, used, .. } = &*self.ledger;
-        let used = &used[self.side as usize];
-        let len = usize::try_from(len).map_err(|_| self.ledger.refuse(QuotaMet::Bytes))?;
+    /// Reserves at least `len` bytes, and returns `len` as a size that may now be allocated.
+    pub fn grow_to(&mut self, len: u64) -> Result<usize> {
+        let usage = &*self.usage;
+        let len = usize::try_from(len).map_err(|_| usage.exceeded(QuotaMet::Bytes))?;
         let more = len.saturating_sub(self.bytes);
-        if more > 0 {
-            let add = |used: u64| {
-                used.checked_add(more as u64)
-                    .filter(|&sum| sum <= quota.bytes)
-            };
-            used.fetch_update(Relaxed, Relaxed, add)
-                .map_err(|_| self.ledger.refuse(QuotaMet::Bytes))?;
-            if !quota.meter.take(more) {
-                used.fetch_sub(more as u64, Relaxed);
-                return Err(self.ledger.refuse(QuotaMet::Meter));
-            }
-            self.bytes = len;
+        if more == 0 {
+            return Ok(len);
         }
+
+        let used = &usage.bytes[self.side as usize];
+        let add = |used: u64| {
+            used.checked_add(more as u64)
+                .filter(|&sum| sum <= usage.quota.bytes)
+        };
+        if used.fetch_update(Relaxed, Relaxed, add).is_err() {
+            return Err(usage.exceeded(QuotaMet::Bytes));
+        }
+
+        if !usage.quota.meter.take(more) {
+            used.fetch_sub(more as u64, Relaxed);
+            return Err(usage.exceeded(QuotaMet::Meter));
+        }
+
+        self.bytes = len;
         Ok(len)
     }
 
-    /// Holds at most `len` bytes.
-    pub fn lower(&mut self, len: usize) {
-        let less = self.bytes.saturating_sub(len);
-        if less > 0 {
-            self.ledger.used[self.side as usize].fetch_sub(less as u64, Relaxed);
-            self.ledger.quota.meter.give_back(less);
+    /// Releases all but `len` bytes.
+    pub fn shrink_to(&mut self, len: usize) {
+        let excess = self.bytes.saturating_sub(len);
+        if excess > 0 {
+            self.usage.bytes[self.side as usize].fetch_sub(excess as u64, Relaxed);
+            self.usage.quota.meter.give_back(excess);
             self.bytes = len;
         }
     }
 }
 
-impl Drop for Charge {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.lower(0);
+        self.shrink_to(0);
     }
 }

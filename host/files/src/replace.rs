@@ -1,4 +1,4 @@
-//! Writing one of the host's own files by rename, so that no reader ever finds half of it.
+//! Writes one of the host's own files by rename, so that no reader ever finds a partial file.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -28,13 +28,13 @@ pub fn replace_file(
         Durability::Unsynced => Ok(()),
     };
 
-    let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-    draft.write_all(bytes)?;
-    draft
+    let mut temporary = tempfile::NamedTempFile::new_in(directory)?;
+    temporary.write_all(bytes)?;
+    temporary
         .as_file()
         .set_permissions(Permissions::from_mode(mode))?;
-    sync(draft.as_file())?;
+    sync(temporary.as_file())?;
 
-    draft.persist(&path)?;
+    temporary.persist(&path)?;
     sync(&File::open(directory)?)
 }

@@ -1,4 +1,7 @@
-//! Resolving a guest's text to a real path, one name at a time.
+//! Resolves a guest's path to a real path, one name at a time.
+//!
+//! cap-std's resolver keeps a path under one directory but does not say where the path ended up.
+//! The gate must check that place, and a link may lead from one grant into another.
 
 use std::borrow::Cow;
 use std::ffi::OsStr;
@@ -7,22 +10,34 @@ use std::path::{Path, PathBuf};
 
 use rustix::io::{Errno, Result};
 
-use crate::gate::{Gate, Sight};
+use crate::gate::{Gate, Visibility};
 use crate::overlay::Overlay;
 use crate::{Kind, Metadata, Reason};
 
 const MAX_LINKS: u8 = 40;
 pub(crate) const MAX_PATH: usize = 4096;
 
-/// Where a walk ended. `found` must not reach the guest until the gate has judged `path`.
+/// Where a walk ended.
 pub(crate) struct Destination {
-    /// The resolved path. When the walk stopped short, the names still ahead are added up to the
-    /// first `..`, so the verdict on it does not depend on what exists.
+    /// The resolved path. If the walk stopped early, the remaining names are appended up to the
+    /// first `..`, so that the gate's answer does not depend on what exists.
     pub path: PathBuf,
+    /// What is at `path`. This must not reach the guest until the gate has checked `path`.
     pub found: Result<Metadata>,
-    /// Whether only the last name is missing, so that it could be created.
+    /// Whether only the last name is missing, so that the path could be created.
     pub vacant: bool,
+    /// Whether the walk followed a link.
     pub through_link: bool,
+}
+
+impl Destination {
+    /// Succeeds when the path exists or could be created.
+    pub fn check_exists_or_vacant(&self) -> Result<()> {
+        if !self.vacant {
+            self.found?;
+        }
+        Ok(())
+    }
 }
 
 /// Resolves `text` from the directory `base`. `follow` says whether to follow a final link.
@@ -33,119 +48,131 @@ pub(crate) fn walk(
     text: &[u8],
     follow: bool,
 ) -> Destination {
-    let mut here = PathBuf::with_capacity(base.as_os_str().len() + text.len() + 1);
-    here.push(if text.starts_with(b"/") {
-        Path::new("/")
+    let mut current = PathBuf::with_capacity(base.as_os_str().len() + text.len() + 1);
+    if text.starts_with(b"/") {
+        current.push("/");
     } else {
-        base
-    });
-    let ahead = Names::new(text);
+        current.push(base);
+    }
+
     let mut walk = Walk {
         gate,
         overlay,
-        here,
-        ahead,
-        links: 0,
+        current,
+        remaining: Remaining::new(text),
+        link_count: 0,
         vacant: false,
     };
     let found = walk.run(follow);
-    while walk.here.as_os_str().len() < MAX_PATH
-        && let Some(Step::Down(name)) = walk.ahead.next()
+
+    while walk.current.as_os_str().len() < MAX_PATH
+        && let Some(Step::Down(name)) = walk.remaining.next()
     {
-        walk.here.push(name);
+        walk.current.push(name);
     }
+
     Destination {
-        path: walk.here,
+        path: walk.current,
         found,
         vacant: walk.vacant,
-        through_link: walk.links > 0,
+        through_link: walk.link_count > 0,
     }
 }
 
 struct Walk<'a> {
     gate: &'a Gate,
     overlay: &'a mut Overlay,
-    here: PathBuf,
-    ahead: Names<'a>,
-    links: u8,
+    /// The part of the path that is resolved so far.
+    current: PathBuf,
+    remaining: Remaining<'a>,
+    link_count: u8,
     vacant: bool,
 }
 
 impl Walk<'_> {
     fn run(&mut self, follow: bool) -> Result<Metadata> {
-        while let Some(step) = self.ahead.next() {
+        while let Some(step) = self.remaining.next() {
             let Step::Down(name) = step else {
-                self.climb()?;
+                self.go_to_parent()?;
                 continue;
             };
-            self.here.push(name);
-            if self.here.as_os_str().len() >= MAX_PATH {
+
+            self.current.push(name);
+            if self.current.as_os_str().len() >= MAX_PATH {
                 return Err(Errno::NAMETOOLONG);
             }
-            if !self.ahead.is_empty() {
-                self.pass_through()?;
+            if !self.remaining.is_empty() {
+                self.enter_directory()?;
                 continue;
             }
-            // Looking at a name has no effect, so only following it has to wait for the gate.
-            let found = self.overlay.metadata(&self.here);
+
+            // Examining the last name has no effect, so only following it has to wait for the gate.
+            let found = self.overlay.metadata(&self.current);
             self.vacant = found == Err(Errno::NOENT);
             let metadata = found?;
             if metadata.kind != Kind::Link || !follow {
                 return Ok(metadata);
             }
-            self.check_passable()?;
-            let target = self.overlay.read_link(&self.here)?;
-            self.follow(target)?;
+
+            self.check_searchable()?;
+            let target = self.overlay.read_link(&self.current)?;
+            self.follow_link(target)?;
         }
-        self.overlay.metadata(&self.here)
+
+        self.overlay.metadata(&self.current)
     }
 
-    fn climb(&mut self) -> Result<()> {
-        // Coming back out of a directory would prove that it exists.
-        if !self.ahead.is_from_system_link() && self.gate.sight(&self.here).is_err() {
-            self.ahead = Names::new(b"");
+    fn go_to_parent(&mut self) -> Result<()> {
+        // Coming back out of a directory that the call may not see would prove that it exists.
+        if !self.remaining.is_from_system_link() && self.gate.visibility(&self.current).is_err() {
+            self.remaining = Remaining::new(b"");
             return Err(Errno::ACCESS);
         }
-        self.here.pop();
+
+        self.current.pop();
         Ok(())
     }
 
-    fn pass_through(&mut self) -> Result<()> {
-        if self.overlay.has_entered(&self.here) {
+    /// Enters the directory at `current`, or follows the link there.
+    fn enter_directory(&mut self) -> Result<()> {
+        if self.overlay.has_entered(&self.current) {
             return Ok(());
         }
-        self.check_passable()?;
-        self.overlay.enter(&self.here).or_else(|error| {
-            let target = self.overlay.read_link(&self.here).map_err(|_| error)?;
-            self.follow(target)
-        })
+        self.check_searchable()?;
+
+        let Err(error) = self.overlay.enter(&self.current) else {
+            return Ok(());
+        };
+        let target = self.overlay.read_link(&self.current).map_err(|_| error)?;
+        self.follow_link(target)
     }
 
-    /// What merely lacks a grant may be passed, since a link there can lead into one.
-    fn check_passable(&self) -> Result<()> {
-        match self.gate.sight(&self.here) {
+    /// A path that only lacks a grant may be walked through, since a link there can lead into one.
+    fn check_searchable(&self) -> Result<()> {
+        match self.gate.visibility(&self.current) {
             Ok(_) | Err(Reason::NotGranted) => Ok(()),
             Err(_) => Err(Errno::ACCESS),
         }
     }
 
-    /// Goes on from the link at `here` to its `target`.
-    fn follow(&mut self, target: PathBuf) -> Result<()> {
-        if self.links == MAX_LINKS {
+    /// Continues from the link at `current` to its `target`.
+    fn follow_link(&mut self, target: PathBuf) -> Result<()> {
+        if self.link_count == MAX_LINKS {
             return Err(Errno::LOOP);
         }
-        self.links += 1;
-        let in_workspace = self
-            .gate
-            .workspace()
-            .is_some_and(|root| self.here.starts_with(root));
-        let system_link = !in_workspace && self.gate.sight(&self.here) != Ok(Sight::Full);
-        self.here.pop();
+        self.link_count += 1;
+
+        let workspace = self.gate.workspace();
+        let in_workspace = workspace.is_some_and(|root| self.current.starts_with(root));
+        let is_system_link =
+            !in_workspace && self.gate.visibility(&self.current) != Ok(Visibility::Full);
+
+        self.current.pop();
         if target.is_absolute() {
-            self.here.push("/");
+            self.current.push("/");
         }
-        self.ahead
-            .prepend(target.into_os_string().into_vec(), system_link);
+        let target = target.into_os_string().into_vec();
+        self.remaining.prepend(target, is_system_link);
         Ok(())
     }
 }
@@ -155,32 +182,32 @@ enum Step<'a> {
     Down(&'a OsStr),
 }
 
-/// The text that is still to be walked.
-struct Names<'a> {
+/// The part of a path that is still to be walked.
+struct Remaining<'a> {
     text: Cow<'a, [u8]>,
     position: usize,
-    /// The text up to here came from links outside the workspace and the grants, such as
-    /// `/var/run` → `../run`. Neither a guest nor a checkout can have chosen it.
-    system_until: usize,
+    /// The text before this offset came from system links: links outside the workspace and the
+    /// grants, such as `/var/run` → `../run`. Neither a guest nor a checkout can have chosen it.
+    system_link_end: usize,
 }
 
-impl<'a> Names<'a> {
+impl<'a> Remaining<'a> {
     fn new(text: &'a [u8]) -> Self {
         Self {
             text: Cow::Borrowed(text),
             position: 0,
-            system_until: 0,
+            system_link_end: 0,
         }
     }
 
-    /// False while even a slash is left, because that asks for a directory.
+    /// Whether nothing is left. A final slash counts as text, because it asks for a directory.
     fn is_empty(&self) -> bool {
         self.position == self.text.len()
     }
 
     /// Whether the last step came from a system link.
     fn is_from_system_link(&self) -> bool {
-        self.position <= self.system_until
+        self.position <= self.system_link_end
     }
 
     fn next(&mut self) -> Option<Step<'_>> {
@@ -189,6 +216,7 @@ impl<'a> Names<'a> {
             let start = rest.iter().position(|&byte| byte != b'/')?;
             let name = rest[start..].split(|&byte| byte == b'/').next()?;
             self.position += start + name.len();
+
             match name {
                 b"." => {}
                 b".." => return Some(Step::Up),
@@ -197,13 +225,14 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn prepend(&mut self, mut target: Vec<u8>, system_link: bool) {
-        let still_system = self.system_until.saturating_sub(self.position);
-        self.system_until = if system_link {
-            target.len() + still_system
+    /// Puts a link's target in front of what is left.
+    fn prepend(&mut self, mut target: Vec<u8>, is_system_link: bool) {
+        self.system_link_end = if is_system_link {
+            target.len() + self.system_link_end.saturating_sub(self.position)
         } else {
             0
         };
+
         target.extend_from_slice(&self.text[self.position..]);
         self.text = Cow::Owned(target);
         self.position = 0;

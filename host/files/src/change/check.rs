@@ -1,4 +1,4 @@
-//! Whether a change set still fits the disk.
+//! Checks that a change set still fits the disk.
 
 use rustix::io::Errno;
 
@@ -6,10 +6,11 @@ use super::entry::EntryHandle;
 use super::{Change, ChangeSet, CommitError, Content};
 
 impl ChangeSet {
-    /// Succeeds when the set can be applied as things stand. It writes nothing.
+    /// Succeeds when the set can be applied to the disk as it is now. Writes nothing.
     ///
     /// Every path must be exactly its `before`, with nothing but directories above it. Its parent
-    /// must be writable, or be made by the set. A directory that goes must hold only what goes too.
+    /// must be writable, or be created by the set. A directory that the set removes must hold only
+    /// entries that the set removes too.
     pub fn check(&self) -> Result<(), CommitError> {
         self.changes
             .iter()
@@ -31,7 +32,8 @@ impl ChangeSet {
             {
                 return Err(CommitError::conflict(path));
             }
-            // The parent was checked first. Where it is no directory yet, nothing is under it.
+
+            // The parent was checked first. If it is not a directory yet, nothing is under it.
             if !parent.before.is_directory() {
                 return match parent.after {
                     Content::Directory { mode } if mode & 0o300 == 0o300 => Ok(()),
@@ -39,21 +41,24 @@ impl ChangeSet {
                 };
             }
         }
-        let place = EntryHandle::at(path).map_err(unreadable())?;
-        if !place.matches(before).map_err(unreadable())? {
+
+        let entry = EntryHandle::at(path).map_err(unreadable())?;
+        if !entry.matches(before).map_err(unreadable())? {
             return Err(CommitError::conflict(path));
         }
         if change.keeps_directory() {
             return Ok(());
         }
+
         if before.is_directory() {
-            let stranger = place
+            let unexpected = entry
                 .unexpected_child(|name| self.position(&path.join(name)).is_some())
                 .map_err(unreadable())?;
-            if let Some(name) = stranger {
+            if let Some(name) = unexpected {
                 return Err(CommitError::conflict(&path.join(name)));
             }
         }
-        place.check_parent_writable().map_err(unwritable())
+
+        entry.check_parent_writable().map_err(unwritable())
     }
 }

@@ -1,4 +1,4 @@
-//! A change set as a git-style diff, for a person to approve.
+//! A change set as a Git-style diff, for a person to approve.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::os::unix::ffi::OsStrExt;
@@ -6,68 +6,68 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::hunks::Hunks;
-use super::summary::{name, spell};
-use super::{Change, ChangeSet, Content};
+use super::{Change, ChangeSet, Content, display};
 
 /// How long the search for small hunks may take. Only pathological texts come near it.
 const TIME_PER_FILE: Duration = Duration::from_secs(1);
 const TIME_PER_SET: Duration = Duration::from_secs(5);
-/// As in git, a file is binary when it has a NUL this near its start.
-const SNIFF: usize = 8000;
+/// As in Git, a file is binary when it has a NUL this near its start.
+const BINARY_SNIFF_LEN: usize = 8000;
 
 impl ChangeSet {
-    /// A unified diff in git's style, safe to print.
+    /// A unified diff in Git's style, safe to print.
     ///
-    /// It names every changed path, relative to `workspace` when inside it. The hunks take about
-    /// `limit` bytes, shared fairly, and a line in brackets marks each cut. An exact move is a rename.
-    /// What would be invisible is spelled out: CR as `␍`, other controls likewise or as `<U+202E>`,
-    /// and a byte that is not UTF-8 as `<E9>`.
+    /// The diff names every changed path, relative to `workspace` when inside it. The hunks take
+    /// about `limit` bytes, shared fairly between files, and a line in brackets marks each cut. An
+    /// exact move shows as a rename. Invisible characters are written out: CR as `␍`, other
+    /// controls likewise or as `<U+202E>`, and a byte that is not UTF-8 as `<E9>`.
     pub fn diff(&self, workspace: Option<&Path>, limit: usize) -> String {
-        let mut diff = Diff::new(workspace, limit);
         let sources = self.renames();
         let moved: HashSet<&Path> = sources.values().copied().collect();
-        for change in self
-            .changes
-            .iter()
-            .filter(|change| !moved.contains(change.path.as_path()))
-        {
-            match sources.get(change.path.as_path()) {
-                Some(source) => diff.rename(source, &change.path),
-                None => diff.change(change, Some(&change.path)),
+
+        let mut diff = Diff::new(workspace, limit);
+        for change in &self.changes {
+            let path = change.path.as_path();
+            if let Some(source) = sources.get(path) {
+                diff.add_rename(source, path);
+            } else if !moved.contains(path) {
+                diff.add_change(change, Some(path));
             }
         }
         diff.finish()
     }
 
-    /// For each new file that is exactly a deleted one, where it came from.
+    /// Maps each new file that equals a deleted file to the path of the deleted one.
     fn renames(&self) -> HashMap<&Path, &Path> {
-        let mut deleted: HashMap<_, VecDeque<&Path>> = HashMap::new();
+        let mut deleted: HashMap<Blob, VecDeque<&Path>> = HashMap::new();
         for change in self.changes.iter().filter(|change| !change.after.exists()) {
             if let Some(blob) = blob(&change.before) {
                 deleted.entry(blob).or_default().push_back(&change.path);
             }
         }
-        (self.changes.iter().filter(|change| !change.before.exists()))
-            .filter_map(|change| {
-                Some((
-                    change.path.as_path(),
-                    deleted.get_mut(&blob(&change.after)?)?.pop_front()?,
-                ))
-            })
-            .collect()
+
+        let mut renames = HashMap::new();
+        for change in self.changes.iter().filter(|change| !change.before.exists()) {
+            if let Some(blob) = blob(&change.after)
+                && let Some(source) = deleted.get_mut(&blob).and_then(VecDeque::pop_front)
+            {
+                renames.insert(change.path.as_path(), source);
+            }
+        }
+        renames
     }
 }
 
 impl Change {
-    /// This path's part of [`ChangeSet::diff`], without the lines that only name it.
+    /// This path's part of [`ChangeSet::diff`], without the lines that only name the path.
     pub fn hunks(&self, limit: usize) -> String {
         let mut diff = Diff::new(None, limit);
-        diff.change(self, None);
+        diff.add_change(self, None);
         diff.finish()
     }
 }
 
-/// A file or a link as git sees it: a mode with the kind in it, and bytes.
+/// A file or a link as Git sees it: a mode that includes the type, and bytes.
 type Blob<'a> = (u32, &'a [u8]);
 
 fn blob(content: &Content) -> Option<Blob<'_>> {
@@ -82,7 +82,7 @@ struct Diff<'a> {
     workspace: Option<&'a Path>,
     limit: usize,
     deadline: Instant,
-    /// Lines that are never cut, and the hunks that follow them.
+    /// Header lines, which are never cut, each with the hunks that follow them.
     parts: Vec<(String, Hunks)>,
 }
 
@@ -96,118 +96,124 @@ impl<'a> Diff<'a> {
         }
     }
 
-    fn rename(&mut self, from: &Path, to: &Path) {
-        let (a, b) = self.sides(from, to);
-        let (from, to) = (name(from, self.workspace), name(to, self.workspace));
-        self.note(format!(
+    fn add_rename(&mut self, from: &Path, to: &Path) {
+        let (a, b) = self.labels(from, to);
+        let from = display::path(from, self.workspace);
+        let to = display::path(to, self.workspace);
+
+        self.add_header(format!(
             "diff --git {a} {b}\nsimilarity index 100%\nrename from {from}\nrename to {to}\n"
         ));
     }
 
-    fn change(&mut self, Change { before, after, .. }: &Change, path: Option<&Path>) {
-        let directory = |workspace| {
-            path.map_or(String::new(), |path| {
-                format!(" {}", spell("", path, "/", workspace))
-            })
-        };
+    /// Adds a change. Without a `path`, the lines that name the path are left out.
+    fn add_change(&mut self, change: &Change, path: Option<&Path>) {
+        let Change { before, after, .. } = change;
         match (before, after) {
-            (Content::Absent, Content::Absent) => {}
             (Content::Directory { mode: old }, Content::Directory { mode: new }) => {
-                self.note(format!(
-                    "changed directory{} (mode {old:o} to {new:o})\n",
-                    directory(self.workspace)
-                ));
+                self.add_directory(path, "changed", &format!("{old:o} to {new:o}"));
             }
             (Content::File { .. }, Content::File { .. })
             | (Content::Link { .. }, Content::Link { .. }) => {
-                self.file(path, blob(before), blob(after));
+                self.add_file(path, blob(before), blob(after));
             }
-            // A change of kind is a deletion and a creation.
+            // A change of type shows as a deletion and a creation.
             _ => {
-                for (content, verb, old, new) in [
-                    (before, "deleted", blob(before), None),
-                    (after, "new", None, blob(after)),
-                ] {
-                    match content {
-                        Content::Absent => {}
-                        Content::Directory { mode } => {
-                            self.note(format!(
-                                "{verb} directory{} (mode {mode:o})\n",
-                                directory(self.workspace)
-                            ));
-                        }
-                        Content::File { .. } | Content::Link { .. } => self.file(path, old, new),
-                    }
+                if let Content::Directory { mode } = before {
+                    self.add_directory(path, "deleted", &format!("{mode:o}"));
+                } else if before.exists() {
+                    self.add_file(path, blob(before), None);
+                }
+
+                if let Content::Directory { mode } = after {
+                    self.add_directory(path, "new", &format!("{mode:o}"));
+                } else if after.exists() {
+                    self.add_file(path, None, blob(after));
                 }
             }
         }
     }
 
-    fn file(&mut self, path: Option<&Path>, old: Option<Blob>, new: Option<Blob>) {
-        let sides = path.map(|path| self.sides(path, path));
-        let mut head = sides
-            .as_ref()
-            .map_or(String::new(), |(a, b)| format!("diff --git {a} {b}\n"));
+    fn add_directory(&mut self, path: Option<&Path>, action: &str, mode: &str) {
+        let name = match path {
+            Some(path) => format!(" {}", display::affixed_path("", path, "/", self.workspace)),
+            None => String::new(),
+        };
+        self.add_header(format!("{action} directory{name} (mode {mode})\n"));
+    }
+
+    fn add_file(&mut self, path: Option<&Path>, old: Option<Blob>, new: Option<Blob>) {
+        let labels = path.map(|path| self.labels(path, path));
+        let mut header = String::new();
+        if let Some((a, b)) = &labels {
+            header += &format!("diff --git {a} {b}\n");
+        }
+
         match (old, new) {
-            (None, Some((mode, _))) => head += &format!("new file mode {mode:o}\n"),
-            (Some((mode, _)), None) => head += &format!("deleted file mode {mode:o}\n"),
+            (None, Some((mode, _))) => header += &format!("new file mode {mode:o}\n"),
+            (Some((mode, _)), None) => header += &format!("deleted file mode {mode:o}\n"),
             (Some((old, _)), Some((new, _))) if old != new => {
-                head += &format!("old mode {old:o}\nnew mode {new:o}\n")
+                header += &format!("old mode {old:o}\nnew mode {new:o}\n");
             }
             _ => {}
         }
-        let [from, to] = [old, new].map(|blob| blob.map_or(&[][..], |(_, bytes)| bytes));
-        if from == to {
-            return self.note(head);
+
+        let (_, old_bytes) = old.unwrap_or_default();
+        let (_, new_bytes) = new.unwrap_or_default();
+        if old_bytes == new_bytes {
+            return self.add_header(header);
         }
-        if [from, to]
-            .iter()
-            .any(|bytes| bytes.get(..SNIFF).unwrap_or(bytes).contains(&0))
-        {
-            return self.note(format!(
-                "{head}Binary file: {} bytes before, {} after\n",
-                from.len(),
-                to.len()
-            ));
-        }
-        if let Some((a, b)) = &sides {
-            head += &format!(
-                "--- {}\n+++ {}\n",
-                old.map_or("/dev/null", |_| a),
-                new.map_or("/dev/null", |_| b)
+        if is_binary(old_bytes) || is_binary(new_bytes) {
+            header += &format!(
+                "Binary file: {} bytes before, {} after\n",
+                old_bytes.len(),
+                new_bytes.len()
             );
+            return self.add_header(header);
         }
+
+        if let Some((a, b)) = &labels {
+            let a = if old.is_some() { a } else { "/dev/null" };
+            let b = if new.is_some() { b } else { "/dev/null" };
+            header += &format!("--- {a}\n+++ {b}\n");
+        }
+
         let deadline = self.deadline.min(Instant::now() + TIME_PER_FILE);
-        self.parts
-            .push((head, Hunks::new(from, to, self.limit, deadline)));
+        let hunks = Hunks::new(old_bytes, new_bytes, self.limit, deadline);
+        self.parts.push((header, hunks));
     }
 
-    fn sides(&self, from: &Path, to: &Path) -> (String, String) {
-        (
-            spell("a/", from, "", self.workspace),
-            spell("b/", to, "", self.workspace),
-        )
-    }
-
-    fn note(&mut self, lines: String) {
+    fn add_header(&mut self, lines: String) {
         self.parts.push((lines, Hunks::default()));
     }
 
+    /// The `a/` and `b/` names of the two sides.
+    fn labels(&self, from: &Path, to: &Path) -> (String, String) {
+        (
+            display::affixed_path("a/", from, "", self.workspace),
+            display::affixed_path("b/", to, "", self.workspace),
+        )
+    }
+
     fn finish(self) -> String {
-        let share = fair_share(
-            self.parts.iter().map(|(_, hunks)| hunks.size()).collect(),
-            self.limit,
-        );
+        let sizes = self.parts.iter().map(|(_, hunks)| hunks.size()).collect();
+        let share = fair_share(sizes, self.limit);
+
         self.parts
             .into_iter()
-            .flat_map(|(head, hunks)| [head, hunks.cut(share)])
+            .flat_map(|(header, hunks)| [header, hunks.cut(share)])
             .collect()
     }
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    bytes.get(..BINARY_SNIFF_LEN).unwrap_or(bytes).contains(&0)
 }
 
 /// The largest cap on each size that keeps their sum within `limit`.
 fn fair_share(mut sizes: Vec<usize>, limit: usize) -> usize {
     sizes.sort_unstable();
+
     let mut left = limit;
     for (index, size) in sizes.iter().enumerate() {
         let share = left / (sizes.len() - index);

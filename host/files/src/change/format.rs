@@ -17,12 +17,12 @@ const LINK: u8 = 3;
 /// Why bytes are not a change set.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum FormatError {
-    /// They are in a format that this build does not know.
+    /// The bytes are in a format that this build does not know.
     #[error(
         "the stored change has format {0}, and this Toolpen reads format {VERSION}; upgrade it"
     )]
     Version(u8),
-    /// They are cut short or otherwise damaged.
+    /// The bytes are cut short or otherwise damaged.
     #[error("the stored change is damaged: {0}")]
     Damaged(&'static str),
 }
@@ -47,17 +47,20 @@ impl ChangeSet {
     /// ```
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = Writer(vec![VERSION]);
+
         out.number(self.changes.len() as u64);
         for change in &self.changes {
             out.path(&change.path);
             out.content(&change.before);
             out.content(&change.after);
         }
+
         out.number(self.sources.len() as u64);
         for (path, source) in &self.sources {
             out.path(path);
             out.path(source);
         }
+
         for kept in &self.attributes {
             out.number(kept.len() as u64);
             for (path, attributes) in kept {
@@ -65,16 +68,18 @@ impl ChangeSet {
                 out.attributes(attributes);
             }
         }
+
         out.0
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote. No length in `bytes` is trusted for an allocation.
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote. No allocation trusts a length in `bytes`.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FormatError> {
         let mut input = Reader(bytes);
         let version = input.byte()?;
         if version != VERSION {
             return Err(FormatError::Version(version));
         }
+
         let mut changes: Vec<Change> = Vec::new();
         for _ in 0..input.number()? {
             let change = Change {
@@ -89,6 +94,7 @@ impl ChangeSet {
             require(change.before != change.after, "a change changes nothing")?;
             changes.push(change);
         }
+
         let mut set = Self {
             changes,
             ..Self::default()
@@ -101,13 +107,18 @@ impl ChangeSet {
                 kept.insert(input.path()?, input.attributes()?);
             }
         }
+
         require(input.0.is_empty(), "it goes on past its end")?;
         Ok(set)
     }
 }
 
-fn require(holds: bool, otherwise: &'static str) -> Result<(), FormatError> {
-    holds.then_some(()).ok_or(FormatError::Damaged(otherwise))
+fn require(condition: bool, damage: &'static str) -> Result<(), FormatError> {
+    if condition {
+        Ok(())
+    } else {
+        Err(FormatError::Damaged(damage))
+    }
 }
 
 struct Writer(Vec<u8>);
@@ -163,10 +174,10 @@ impl Writer {
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    const SHORT: FormatError = FormatError::Damaged("it ends early");
+    const TRUNCATED: FormatError = FormatError::Damaged("it ends early");
 
     fn byte(&mut self) -> Result<u8, FormatError> {
-        self.0.split_off_first().copied().ok_or(Self::SHORT)
+        self.0.split_off_first().copied().ok_or(Self::TRUNCATED)
     }
 
     fn number(&mut self) -> Result<u64, FormatError> {
@@ -182,17 +193,19 @@ impl<'a> Reader<'a> {
     }
 
     fn blob(&mut self) -> Result<&'a [u8], FormatError> {
-        let length = usize::try_from(self.number()?).map_err(|_| Self::SHORT)?;
-        self.0.split_off(..length).ok_or(Self::SHORT)
+        let length = usize::try_from(self.number()?).map_err(|_| Self::TRUNCATED)?;
+        self.0.split_off(..length).ok_or(Self::TRUNCATED)
     }
 
     fn path(&mut self) -> Result<PathBuf, FormatError> {
         let bytes = self.blob()?;
+
         let is_name = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
         let resolved = bytes
             .strip_prefix(b"/")
             .is_some_and(|rest| rest.split(|&byte| byte == b'/').all(is_name));
         require(resolved, "a path is not absolute and resolved")?;
+
         Ok(OsStr::from_bytes(bytes).into())
     }
 
@@ -215,9 +228,9 @@ impl<'a> Reader<'a> {
             extended: Vec::new(),
         };
         for _ in 0..self.number()? {
-            attributes
-                .extended
-                .push((self.blob()?.to_vec(), self.blob()?.to_vec()));
+            let name = self.blob()?.to_vec();
+            let value = self.blob()?.to_vec();
+            attributes.extended.push((name, value));
         }
         Ok(attributes)
     }

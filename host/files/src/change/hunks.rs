@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::summary::is_deceptive;
+use super::display;
 
-const CONTEXT: usize = 3;
+const CONTEXT_LINES: usize = 3;
 /// A line that is cut is left out, unless at least this many bytes of it fit.
-const USEFUL_PART: usize = 120;
+const MIN_PARTIAL_LINE: usize = 120;
 
-/// The start of a unified diff's hunks, and counts of the whole.
+/// The start of a unified diff's hunks, and the line counts of all of them.
 #[derive(Default)]
 pub(super) struct Hunks {
     text: String,
@@ -22,40 +22,18 @@ pub(super) struct Hunks {
 }
 
 impl Hunks {
-    /// Keeps little more than `limit` bytes. Past `deadline` the hunks are coarser, but still right.
+    /// Keeps little more than `limit` bytes. Past `deadline` the hunks are coarser but still right.
     pub fn new(old: &[u8], new: &[u8], limit: usize, deadline: Instant) -> Self {
-        let [old, new] = [old, new].map(|text| {
-            text.split_inclusive(|&byte| byte == b'\n')
-                .collect::<Vec<_>>()
-        });
+        let old = split_lines(old);
+        let new = split_lines(new);
+        let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
+
         let mut hunks = Self {
             limit,
             ..Self::default()
         };
-        let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-        for group in group_diff_ops(operations, CONTEXT) {
-            let Some(first) = group.first() else { continue };
-            let from = span(
-                first.old_range().start,
-                group.iter().map(|operation| operation.old_range()),
-            );
-            let to = span(
-                first.new_range().start,
-                group.iter().map(|operation| operation.new_range()),
-            );
-            hunks.push('@', &[format!("@ -{from} +{to} @@\n").as_bytes()]);
-            for (tag, old_range, new_range) in
-                group.iter().map(|operation| operation.as_tag_tuple())
-            {
-                if tag == DiffTag::Equal {
-                    hunks.push(' ', &old[old_range]);
-                } else {
-                    hunks.removed += old_range.len();
-                    hunks.added += new_range.len();
-                    hunks.push('-', &old[old_range]);
-                    hunks.push('+', &new[new_range]);
-                }
-            }
+        for group in group_diff_ops(operations, CONTEXT_LINES) {
+            hunks.push_hunk(&group, &old, &new);
         }
         hunks
     }
@@ -69,68 +47,80 @@ impl Hunks {
         if self.text.len() <= limit {
             return self.text.clone();
         }
+
         let fits = &self.text[..self.text.floor_char_boundary(limit)];
-        let (whole, part) = fits.split_at(fits.rfind('\n').map_or(0, |at| at + 1));
-        let part = if part.len() < USEFUL_PART {
-            String::new()
-        } else {
-            format!("{part}…\n")
-        };
-        let Self {
-            lines,
-            added,
-            removed,
-            ..
-        } = self;
-        let left_out = lines - whole.lines().count();
-        format!(
-            "{whole}{part}[cut: {left_out} of {lines} diff lines; in all, {added} added and {removed} removed]\n"
-        )
+        let (whole_lines, partial_line) = fits.split_at(fits.rfind('\n').map_or(0, |at| at + 1));
+        let mut text = whole_lines.to_owned();
+        if partial_line.len() >= MIN_PARTIAL_LINE {
+            text += &format!("{partial_line}…\n");
+        }
+
+        let left_out = self.lines - whole_lines.lines().count();
+        text += &format!(
+            "[cut: {left_out} of {} diff lines; in all, {} added and {} removed]\n",
+            self.lines, self.added, self.removed
+        );
+        text
     }
 
-    fn push(&mut self, sign: char, lines: &[&[u8]]) {
-        for line in lines {
-            let (body, ended) = line
-                .strip_suffix(b"\n")
-                .map_or((*line, false), |body| (body, true));
-            self.lines += if ended { 1 } else { 2 };
+    fn push_hunk(&mut self, operations: &[DiffOp], old: &[&[u8]], new: &[&[u8]]) {
+        if operations.is_empty() {
+            return;
+        }
+
+        let from = header_range(operations, DiffOp::old_range);
+        let to = header_range(operations, DiffOp::new_range);
+        self.push_lines('@', &[format!("@ -{from} +{to} @@\n").as_bytes()]);
+
+        for (tag, old_range, new_range) in operations.iter().map(DiffOp::as_tag_tuple) {
+            if tag == DiffTag::Equal {
+                self.push_lines(' ', &old[old_range]);
+            } else {
+                self.removed += old_range.len();
+                self.added += new_range.len();
+                self.push_lines('-', &old[old_range]);
+                self.push_lines('+', &new[new_range]);
+            }
+        }
+    }
+
+    /// Counts `lines`, and appends them with `sign` in front while there is room.
+    fn push_lines(&mut self, sign: char, lines: &[&[u8]]) {
+        for &line in lines {
+            let (body, ending, line_count) = match line.strip_suffix(b"\n") {
+                Some(body) => (body, "\n", 1),
+                None => (line, "\n\\ No newline at end of file\n", 2),
+            };
+
+            self.lines += line_count;
             if self.text.len() > self.limit {
                 continue;
             }
-            self.text.push(sign);
-            // A few bytes over, so that a character split here lies past every cut.
+
+            // The extra bytes put a character that is split here beyond every possible cut.
             let room = self.limit.saturating_add(4);
-            push_visibly(&mut self.text, body.get(..room).unwrap_or(body));
-            self.text += if ended {
-                "\n"
-            } else {
-                "\n\\ No newline at end of file\n"
-            };
+            self.text.push(sign);
+            display::push_line(&mut self.text, body.get(..room).unwrap_or(body));
+            self.text += ending;
         }
     }
 }
 
-/// One side of a hunk's header.
-fn span(start: usize, ranges: impl Iterator<Item = Range<usize>>) -> String {
-    match ranges.map(|range| range.len()).sum() {
+fn split_lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// One side of a hunk's header, such as `12,3`.
+fn header_range(operations: &[DiffOp], side: fn(&DiffOp) -> Range<usize>) -> String {
+    let start = operations.first().map_or(0, |first| side(first).start);
+
+    match operations
+        .iter()
+        .map(|operation| side(operation).len())
+        .sum()
+    {
         0 => format!("{start},0"),
         1 => format!("{}", start + 1),
         length => format!("{},{length}", start + 1),
-    }
-}
-
-fn push_visibly(text: &mut String, bytes: &[u8]) {
-    for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            match c {
-                '\t' => text.push(c),
-                '\0'..' ' => text.extend(char::from_u32(u32::from('␀') + u32::from(c))),
-                c if is_deceptive(c) || c == '\u{feff}' => {
-                    *text += &format!("<U+{:04X}>", u32::from(c))
-                }
-                c => text.push(c),
-            }
-        }
-        text.extend(chunk.invalid().iter().map(|byte| format!("<{byte:02X}>")));
     }
 }

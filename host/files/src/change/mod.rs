@@ -1,9 +1,10 @@
-//! Change sets: what a call did to its overlay, sealed into the bytes that a person approves.
+//! Change sets: the exact changes that a call staged, which a person approves and a commit applies.
 
 mod apply;
 mod attributes;
 mod check;
 mod diff;
+mod display;
 mod entry;
 mod flush;
 mod format;
@@ -27,23 +28,23 @@ const PERMISSIONS: u32 = 0o7777;
 /// What is at a path.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Content {
-    /// Nothing.
+    /// Nothing is at the path.
     Absent,
-    /// A directory. What is in it has changes of its own.
+    /// A directory. Its entries have changes of their own.
     Directory {
-        /// Its permission bits.
+        /// The permission bits.
         mode: u32,
     },
     /// A regular file.
     File {
-        /// Its permission bits.
+        /// The permission bits.
         mode: u32,
-        /// All of it.
+        /// The whole contents.
         bytes: Vec<u8>,
     },
-    /// A symbolic link. A guest cannot make one, but it can remove one, and undo brings it back.
+    /// A symbolic link. A guest cannot create a link, but it can remove one, and undo restores it.
     Link {
-        /// Its text.
+        /// The link's target.
         target: PathBuf,
     },
 }
@@ -61,11 +62,11 @@ impl Content {
 /// The change of one path.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Change {
-    /// Absolute, with no link above its last component.
+    /// An absolute path, with no link above its last component.
     pub path: PathBuf,
-    /// What the call first saw there.
+    /// What the call first saw at the path.
     pub before: Content,
-    /// What it left there.
+    /// What the call left at the path.
     pub after: Content,
 }
 
@@ -88,9 +89,10 @@ impl Change {
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct ChangeSet {
     changes: Vec<Change>,
-    /// Where each moved file came from, until [`keep_attributes`](Self::keep_attributes) has looked there.
+    /// Where each moved file came from. [`keep_attributes`](Self::keep_attributes) empties this.
     sources: BTreeMap<PathBuf, PathBuf>,
-    /// Those of paths before and after. A file that has none here has those of the file that it replaces.
+    /// The attributes of paths before and after the change. A file with no entry here takes the
+    /// attributes of the file that it replaces.
     attributes: [BTreeMap<PathBuf, Attributes>; 2],
 }
 
@@ -105,21 +107,22 @@ impl ChangeSet {
         }
     }
 
-    /// Sorted by path, so a directory comes before what is in it.
+    /// The changes, sorted by path, so a directory comes before its entries.
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
 
-    /// Whether it changes nothing.
+    /// Whether the set changes nothing.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }
 
-    /// The change set that takes this one back.
+    /// The change set that undoes this one.
     pub fn inverse(mut self) -> Self {
-        self.changes
-            .iter_mut()
-            .for_each(|change| std::mem::swap(&mut change.before, &mut change.after));
+        for change in &mut self.changes {
+            std::mem::swap(&mut change.before, &mut change.after);
+        }
+
         self.sources.clear();
         self.attributes.reverse();
         self
@@ -142,31 +145,31 @@ pub enum CommitError {
     /// A path is no longer as the change set found it.
     #[error(
         "{} has changed in the meantime, so nothing was written",
-        summary::name(path, None)
+        display::path(path, None)
     )]
     Conflict {
         /// The first such path.
         path: PathBuf,
     },
     /// The file system refused.
-    #[error("cannot {action} {}: {cause}", summary::name(path, None))]
+    #[error("cannot {action} {}: {cause}", display::path(path, None))]
     Io {
-        /// What was tried, as a verb.
+        /// The operation that failed, as a verb.
         action: &'static str,
-        /// What it was tried on.
+        /// The path that the operation failed on.
         path: PathBuf,
-        /// The file system's answer.
+        /// The file system's error.
         cause: io::Error,
     },
     /// The commit failed and could not be taken back. [`ChangeSet::roll_back`] has yet to run.
     #[error(
         "the change failed partway and {} could not be put back: {cause}",
-        summary::name(path, None)
+        display::path(path, None)
     )]
     Torn {
-        /// What could not be put back.
+        /// The path that could not be restored.
         path: PathBuf,
-        /// The file system's answer.
+        /// The file system's error.
         cause: io::Error,
     },
 }
@@ -178,17 +181,18 @@ impl CommitError {
         }
     }
 
-    /// For `map_err`. An error that says that the tree has another shape than expected is a conflict.
+    /// A converter for `map_err`. A path that is unexpectedly missing or present is a conflict.
     fn of(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| match cause {
-            cause if entry::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists => {
-                Self::conflict(path)
+        move |cause| {
+            if entry::is_missing(&cause) || cause.kind() == io::ErrorKind::AlreadyExists {
+                return Self::conflict(path);
             }
-            cause => Self::Io {
+
+            Self::Io {
                 action,
                 path: path.to_owned(),
                 cause,
-            },
+            }
         }
     }
 }

@@ -1,129 +1,148 @@
-//! Recovery from a commit that was cut short. It needs only the change set, its id and the disk.
+//! Recovers from a commit that was cut short, using only the change set, its id and the disk.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::apply::{Commit, Move};
+use super::apply::{Commit, Transition};
 use super::entry::{EntryHandle, is_missing};
 use super::{Change, ChangeSet, CommitError};
 
-/// What a path is now.
+/// How a path on disk compares with its change.
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum PathState {
     Before,
     After,
-    /// Someone else has changed it, or something that it depends on.
-    Foreign,
+    /// Someone else has changed the path, or something that the path depends on.
+    Diverged,
 }
 
 impl ChangeSet {
-    /// Takes back an [`apply`](Self::apply) of the same `id` that stopped at any point, and removes
-    /// its temporary files. It can itself be stopped and run again.
+    /// Reverts an [`apply`](Self::apply) of the same `id` that stopped at any point, and removes
+    /// its temporary files. A roll-back can itself be stopped and run again.
     ///
-    /// Returns the paths that it left alone because someone has changed them since. Among them is
+    /// Returns the paths that were left alone because someone has changed them since. These include
     /// a new directory that holds such a path, and a path whose directory is gone.
     pub fn roll_back(&self, id: &str) -> Result<Vec<PathBuf>, CommitError> {
-        let (moves, left_alone) = self.way_back(id)?;
-        Commit::new(&moves).run()?;
+        let (transitions, left_alone) = self.plan_roll_back(id)?;
+        Commit::new(&transitions).run()?;
         Ok(left_alone)
     }
 
-    /// Clears the leftovers away. Returns the moves that restore `before`, and the paths that have none.
-    pub(super) fn way_back(&self, id: &str) -> Result<(Vec<Move<'_>>, Vec<PathBuf>), CommitError> {
-        let moves = self.moves(id);
-        for it in &moves {
-            let cleared = or_missing(close_gap(it), ()).and_then(|()| it.remove_leftovers());
-            cleared.map_err(CommitError::of("clean up after", &it.change.path))?;
+    /// Removes the temporary files. Returns the transitions that restore `before`, and the paths
+    /// that cannot be restored.
+    pub(super) fn plan_roll_back(
+        &self,
+        id: &str,
+    ) -> Result<(Vec<Transition<'_>>, Vec<PathBuf>), CommitError> {
+        let transitions = self.transitions(id);
+        for transition in &transitions {
+            clean_up(transition).map_err(CommitError::of("clean up after", transition.path()))?;
         }
-        let (mut back, mut left_alone) = (Vec::new(), Vec::new());
-        for (it, state) in moves.into_iter().zip(self.states()?) {
+
+        let mut reversed = Vec::new();
+        let mut left_alone = Vec::new();
+        for (transition, state) in transitions.into_iter().zip(self.path_states()?) {
             match state {
-                State::Before => {}
-                State::After => back.push(it.reversed()),
-                State::Foreign => left_alone.push(it.change.path.clone()),
+                PathState::Before => {}
+                PathState::After => reversed.push(transition.reversed()),
+                PathState::Diverged => left_alone.push(transition.path().to_owned()),
             }
         }
-        Ok((back, left_alone))
+        Ok((reversed, left_alone))
     }
 
-    fn states(&self) -> Result<Vec<State>, CommitError> {
+    /// The state of each change's path, in the order of the changes.
+    fn path_states(&self) -> Result<Vec<PathState>, CommitError> {
         let mut states = Vec::with_capacity(self.changes.len());
-        // The set's paths that are directories now, or will be again.
+
+        // These are the set's paths that are directories now, or will be after the roll-back.
         let mut directories = HashSet::new();
         for change in &self.changes {
-            let look = self.look(change, &directories);
-            let (state, is_directory) = look.map_err(CommitError::of("read", &change.path))?;
-            if is_directory || (state == State::After && change.before.is_directory()) {
+            let (state, is_directory) = self
+                .examine(change, &directories)
+                .map_err(CommitError::of("read", &change.path))?;
+            if is_directory || (state == PathState::After && change.before.is_directory()) {
                 directories.insert(change.path.as_path());
             }
             states.push(state);
         }
-        // From the bottom up: a new directory can only go if all that it holds goes.
-        for (
-            index,
-            Change {
-                path,
-                before,
-                after,
-            },
-        ) in self.changes.iter().enumerate().rev()
-        {
-            if states[index] == State::After && after.is_directory() && !before.is_directory() {
-                let goes = |child: &Path| {
-                    self.position(child)
-                        .is_some_and(|at| states[at] == State::After)
-                };
-                let stranger = EntryHandle::at(path)
-                    .and_then(|place| place.unexpected_child(|name| goes(&path.join(name))));
-                if stranger.map_err(CommitError::of("read", path))?.is_some() {
-                    states[index] = State::Foreign;
-                }
+
+        // A new directory can only be removed if all its entries are, so go from the bottom up.
+        for (index, change) in self.changes.iter().enumerate().rev() {
+            let is_new_directory = change.after.is_directory() && !change.before.is_directory();
+            if states[index] != PathState::After || !is_new_directory {
+                continue;
+            }
+
+            let will_be_removed = |name: &OsStr| {
+                self.position(&change.path.join(name))
+                    .is_some_and(|child| states[child] == PathState::After)
+            };
+            let remaining = EntryHandle::at(&change.path)
+                .and_then(|entry| entry.unexpected_child(will_be_removed))
+                .map_err(CommitError::of("read", &change.path))?;
+            if remaining.is_some() {
+                states[index] = PathState::Diverged;
             }
         }
+
         Ok(states)
     }
 
-    /// The state of one path, and whether it is a directory now.
-    fn look(&self, change: &Change, directories: &HashSet<&Path>) -> io::Result<(State, bool)> {
-        let Some(place) = or_missing(EntryHandle::at(&change.path).map(Some), None)? else {
-            let state = match (change.before.exists(), change.after.exists()) {
-                (false, _) if self.position(change.parent()).is_some() => State::Before,
-                (true, false) if directories.contains(change.parent()) => State::After,
-                _ => State::Foreign,
-            };
-            return Ok((state, false));
+    /// The state of one path, and whether the path is a directory now.
+    fn examine(
+        &self,
+        change: &Change,
+        directories: &HashSet<&Path>,
+    ) -> io::Result<(PathState, bool)> {
+        let entry = match EntryHandle::at(&change.path) {
+            Err(error) if is_missing(&error) => {
+                return Ok((self.state_without_parent(change, directories), false));
+            }
+            entry => entry?,
         };
-        let state = if place.matches(&change.before)? {
-            State::Before
-        } else if place.matches(&change.after)? {
-            State::After
+
+        let state = if entry.matches(&change.before)? {
+            PathState::Before
+        } else if entry.matches(&change.after)? {
+            PathState::After
         } else {
-            State::Foreign
+            PathState::Diverged
         };
-        Ok((state, place.is_directory()?))
+        Ok((state, entry.is_directory()?))
+    }
+
+    /// The state of a path whose directory does not exist.
+    fn state_without_parent(&self, change: &Change, directories: &HashSet<&Path>) -> PathState {
+        match (change.before.exists(), change.after.exists()) {
+            (false, _) if self.position(change.parent()).is_some() => PathState::Before,
+            (true, false) if directories.contains(change.parent()) => PathState::After,
+            _ => PathState::Diverged,
+        }
     }
 }
 
-/// Without an exchange, a replacement is two renames. Stopped between them, it has both of its
-/// temporary files and nothing at its path.
-fn close_gap(it: &Move) -> io::Result<()> {
-    let old = EntryHandle::at(&it.old)?;
-    if !old.exists()? || !EntryHandle::at(&it.new)?.exists()? {
+fn clean_up(transition: &Transition) -> io::Result<()> {
+    match restore_half_replaced(transition) {
+        Err(error) if is_missing(&error) => {}
+        result => result?,
+    }
+
+    transition.remove_temporary_files()
+}
+
+/// Where the file system has no exchange, a replacement is two renames. A commit that stopped
+/// between them has left both temporary files and nothing at the path, so the old one goes back.
+fn restore_half_replaced(transition: &Transition) -> io::Result<()> {
+    let old = EntryHandle::at(&transition.old_path)?;
+    if !old.exists()? || !EntryHandle::at(&transition.new_path)?.exists()? {
         return Ok(());
     }
-    match old.move_to(&EntryHandle::at(&it.change.path)?) {
+
+    match old.move_to(&EntryHandle::at(transition.path())?) {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
         result => result,
     }
-}
-
-fn or_missing<T>(result: io::Result<T>, missing: T) -> io::Result<T> {
-    result.or_else(|error| {
-        if is_missing(&error) {
-            Ok(missing)
-        } else {
-            Err(error)
-        }
-    })
 }

@@ -1,10 +1,10 @@
-//! The disk with one call's staged changes laid over it. Nothing here judges a path.
+//! The disk with one call's staged changes laid over it. Nothing here checks permissions.
 //!
 //! This file reads through the overlay, and `stage` changes it.
 
-mod draft;
-mod seen;
+mod observed;
 mod stage;
+mod staged_file;
 mod table;
 mod umask;
 
@@ -15,53 +15,58 @@ use std::sync::Arc;
 
 use rustix::io::{Errno, Result};
 
-pub(crate) use self::draft::Draft;
-use self::seen::Seen;
+use self::observed::Observations;
 pub use self::stage::Stale;
-use self::table::{Node, Table};
+pub(crate) use self::staged_file::StagedFile;
+use self::table::{Node, StagedPaths};
 use crate::disk::Disk;
-use crate::file::{Body, Inode};
-use crate::quota::Ledger;
-use crate::witness::Fingerprint;
+use crate::file::{Backing, Inode};
+use crate::quota::QuotaUsage;
+use crate::read_set::Fingerprint;
 use crate::{DirEntry, Kind, Metadata, Quota, QuotaMet};
 
-/// Takes resolved paths, and answers as the disk would if the changes had been made to it.
+/// Takes resolved paths, and answers as the disk would if the staged changes had been made.
 #[derive(Debug)]
 pub(crate) struct Overlay {
     disk: Disk,
-    table: Table,
-    /// Only a call that may write pays for remembering what it read.
-    watchful: bool,
-    seen: Seen,
+    table: StagedPaths,
+    /// Only a call that may write pays the cost of remembering what it read.
+    tracks_reads: bool,
+    observed: Observations,
+    /// The first path that changed on disk between being observed and being staged.
     stale: Option<PathBuf>,
     quota: Quota,
-    /// Made on first use, since most calls write nothing.
-    ledger: OnceCell<Arc<Ledger>>,
+    /// The usage is allocated on first use, since most calls write nothing.
+    usage: OnceCell<Arc<QuotaUsage>>,
     files_created: u64,
 }
 
 impl Overlay {
-    pub fn new(quota: Quota, watchful: bool) -> Self {
-        let (disk, table, seen, ledger) = Default::default();
+    pub fn new(quota: Quota, tracks_reads: bool) -> Self {
         Self {
-            disk,
-            table,
-            watchful,
-            seen,
+            disk: Disk::default(),
+            table: StagedPaths::default(),
+            tracks_reads,
+            observed: Observations::default(),
             stale: None,
             quota,
-            ledger,
+            usage: OnceCell::new(),
             files_created: 0,
         }
     }
 
     pub fn quota_met(&self) -> Option<QuotaMet> {
-        self.ledger.get()?.met()
+        self.usage.get()?.met()
     }
 
-    /// Whether `path` was seen to be a directory, with no link on the way to it.
+    /// Whether `path` is already known to be a directory, with no link on the way to it.
     pub fn has_entered(&self, path: &Path) -> bool {
-        self.disk.has_entered(path) && self.table.node(path).is_none()
+        self.disk.has_entered(path) && !self.is_staged(path)
+    }
+
+    /// Whether the guest has changed what is at `path`.
+    pub fn is_staged(&self, path: &Path) -> bool {
+        self.table.node(path).is_some()
     }
 
     /// Succeeds when `path` is a directory, and not a link to one.
@@ -89,21 +94,25 @@ impl Overlay {
         if self.staged(path)?.is_some() {
             return Err(Errno::INVAL);
         }
+
         let target = self.disk.read_link(path)?;
         self.observe(path, None);
         Ok(target)
     }
 
-    /// Opens what was just seen to be a regular file. `None` means that it no longer is one.
+    /// Opens a path that was a regular file a moment ago. Returns `None` if it no longer is one.
     pub fn open(&mut self, path: &Path) -> Result<Option<Arc<Inode>>> {
         if let Some(Node::File(inode)) = self.staged(path)? {
             return Ok(Some(inode.clone()));
         }
-        match self.disk.open(path)? {
-            Some(handle) if self.watchful => {
-                self.seen.open(path, handle, self.quota.bytes).map(Some)
-            }
-            handle => Ok(handle.map(|handle| Inode::new(Body::Disk(handle)))),
+
+        let Some(file) = self.disk.open(path)? else {
+            return Ok(None);
+        };
+        if self.tracks_reads {
+            self.observed.open(path, file, self.quota.bytes).map(Some)
+        } else {
+            Ok(Some(Inode::new(Backing::Disk(file))))
         }
     }
 
@@ -114,69 +123,77 @@ impl Overlay {
             Some(Node::Directory { .. }) => Vec::new(),
             Some(_) => return Err(Errno::NOTDIR),
         };
+
+        // A staged name hides the same name on disk.
         if self.table.children(path).next().is_some() {
-            entries.retain(|entry| self.table.node(&path.join(&entry.name)).is_none());
+            entries.retain(|entry| !self.is_staged(&path.join(&entry.name)));
         }
+
         entries.extend(self.table.children(path).filter_map(|(name, node)| {
             let kind = match node {
                 Node::Absent => return None,
                 Node::Directory { .. } => Kind::Directory,
                 Node::File(_) => Kind::File,
             };
-            Some(DirEntry {
-                name: name.to_str()?.to_owned(),
-                kind,
-            })
+            let name = name.to_str()?.to_owned();
+            Some(DirEntry { name, kind })
         }));
         Ok(entries)
     }
 
-    /// Notes that the guest has learnt what is at `path`, or has got `error` for it.
+    /// Records that the guest has learnt what is at `path`, or has got `error` for that path.
     pub fn observe(&mut self, path: &Path, error: Option<Errno>) {
-        if !self.watchful
-            || self.seen.knows(path)
+        if !self.tracks_reads
+            || self.observed.contains(path)
             || !matches!(self.staged(path), Ok(None) | Err(Errno::NOENT))
         {
             return;
         }
+
         // If the guest found nothing, that is what it saw, whatever a second look would find.
-        match error.map_or_else(|| self.disk.stat(path), Err) {
-            Ok(stat) => self.seen.note(path, Some(Fingerprint::of(&stat))),
-            Err(Errno::NOENT) => self.seen.note(path, None),
-            Err(_) => self.seen.witness.give_up(),
+        let stat = match error {
+            Some(error) => Err(error),
+            None => self.disk.stat(path),
+        };
+        match stat {
+            Ok(stat) => self.observed.record(path, Some(Fingerprint::of(&stat))),
+            Err(Errno::NOENT) => self.observed.record(path, None),
+            Err(_) => self.observed.read_set.mark_incomplete(),
         }
     }
 
     fn list_disk(&mut self, path: &Path) -> Result<Vec<DirEntry>> {
-        if self.watchful {
-            self.seen
-                .witness
-                .add(path, Some(Fingerprint::of(&self.disk.stat(path)?)));
+        if self.tracks_reads {
+            let fingerprint = Fingerprint::of(&self.disk.stat(path)?);
+            self.observed.read_set.add(path, Some(fingerprint));
         }
+
         self.disk.list(path)
     }
 
-    /// What is staged at `path`, or the error for a path that staging has left with nothing.
-    /// `None` leaves the answer to the disk.
+    /// What is staged at `path`, or the error for a path that cannot exist after the staged
+    /// changes. `None` leaves the answer to the disk.
     fn staged(&self, path: &Path) -> Result<Option<&Node>> {
-        if self.table.len() == 0 {
+        if self.table.is_empty() {
             return Ok(None);
         }
+
+        match self.table.node(path) {
+            Some(Node::Absent) => return Err(Errno::NOENT),
+            Some(node) => return Ok(Some(node)),
+            None => {}
+        }
+
         let name = path.file_name().unwrap_or_default().as_bytes();
-        match (
-            self.table.node(path),
-            path.parent().and_then(|parent| self.table.node(parent)),
-        ) {
-            (Some(Node::Absent), _) => Err(Errno::NOENT),
-            (Some(node), _) => Ok(Some(node)),
-            (None, None) => Ok(None),
-            (None, Some(Node::File(_))) => Err(Errno::NOTDIR),
-            // No system call sees a name in a staged directory, so its checks are made here.
-            _ if name.contains(&0) => Err(Errno::INVAL),
-            (None, Some(&Node::Directory { max_name, .. })) if name.len() as u64 > max_name => {
+        match path.parent().and_then(|parent| self.table.node(parent)) {
+            None => Ok(None),
+            Some(Node::File(_)) => Err(Errno::NOTDIR),
+            // The kernel never sees a name in a staged directory, so its checks are made here.
+            Some(_) if name.contains(&0) => Err(Errno::INVAL),
+            Some(&Node::Directory { max_name, .. }) if name.len() as u64 > max_name => {
                 Err(Errno::NAMETOOLONG)
             }
-            (None, Some(_)) => Err(Errno::NOENT),
+            Some(_) => Err(Errno::NOENT),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The built-in lists. They are plain tables, already folded, so they cost nothing to compile.
 
-/// A set of paths, told by how they end.
+/// A set of paths, recognised by how they end.
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct BuiltinList {
     /// Whole names.
     names: &'static [&'static str],
     /// Beginnings of names.
@@ -12,11 +12,12 @@ pub(super) struct Table {
     /// The last few components, each after a slash.
     tails: &'static [&'static str],
     /// Ends of names that are exempt from all of the above.
-    harmless: &'static [&'static str],
+    exempt_suffixes: &'static [&'static str],
 }
 
-impl Table {
-    /// The relative paths that it names outright. Tails that start with no dot mean something only in a home directory.
+impl BuiltinList {
+    /// The relative paths that the list names in full. A tail without a leading dot is left out,
+    /// because it has a meaning only in a home directory.
     pub fn literals(&self) -> impl Iterator<Item = &'static str> {
         let tails = self
             .tails
@@ -29,19 +30,24 @@ impl Table {
     /// Whether the folded `path`, which starts with a slash, is itself in the set.
     pub fn matches(&self, path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
-        // Every entry holds a dot or an underscore, but for the tails.
+
+        // Every entry but the tails has a dot or an underscore, so most names skip the search.
         let by_name = name.contains(['.', '_'])
             && (self.names.contains(&name)
                 || self.prefixes.iter().any(|prefix| name.starts_with(prefix))
                 || self.suffixes.iter().any(|suffix| name.ends_with(suffix)));
+
         (by_name || self.tails.iter().any(|tail| path.ends_with(tail)))
-            && !self.harmless.iter().any(|suffix| name.ends_with(suffix))
+            && !self
+                .exempt_suffixes
+                .iter()
+                .any(|suffix| name.ends_with(suffix))
     }
 }
 
 /// Where secrets are kept.
 #[rustfmt::skip]
-pub(super) static HIDDEN: Table = Table {
+pub(super) static HIDDEN: BuiltinList = BuiltinList {
     names: &[
         // Repositories hold every secret that was ever committed, and tokens in their remotes.
         ".git", ".hg", ".svn", ".jj", ".git-credentials",
@@ -75,7 +81,7 @@ pub(super) static HIDDEN: Table = Table {
         "/huggingface/token", "/.local/share/keyrings", "/library/keychains",
         "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private",
     ],
-    harmless: &[
+    exempt_suffixes: &[
         ".example", ".sample", ".template", ".dist", ".d.ts",
         "example.env", "sample.env", "template.env",
     ],
@@ -83,7 +89,7 @@ pub(super) static HIDDEN: Table = Table {
 
 /// Configuration that makes some other program run commands.
 #[rustfmt::skip]
-pub(super) static UNWRITABLE: Table = Table {
+pub(super) static UNWRITABLE: BuiltinList = BuiltinList {
     names: &[
         // Agents.
         ".mcp.json", ".claude", ".claude.json", ".codex", ".cursor", ".gemini", ".windsurf",
@@ -110,7 +116,7 @@ pub(super) static UNWRITABLE: Table = Table {
         "/.config/code", "/.config/autostart", "/.config/systemd", "/library/launchagents",
         "/library/launchdaemons",
     ],
-    harmless: &[],
+    exempt_suffixes: &[],
 };
 
 #[cfg(test)]

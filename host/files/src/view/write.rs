@@ -1,60 +1,61 @@
-//! The operations that stage changes. Each judges its paths before it tells anything about them.
+//! The operations that stage changes. Each checks its paths before revealing anything about them.
 
 use std::path::Path;
 
 use rustix::io::Errno;
 
-use super::{OpenOptions, Request, View};
-use crate::gate::Sight;
+use super::{GuestPath, OpenOptions, View};
+use crate::gate::Visibility;
 use crate::walk::Destination;
 use crate::{ChangeSet, Error, File, Kind, QuotaMet, ReadSet, Reason, Stale, Times};
 
 impl View {
-    /// Makes a directory. The missing parents of a path that may be written may be made too.
+    /// Creates a directory. The missing parents of a writable path may be created too.
     pub fn create_dir(&mut self, base: &Path, path: &str) -> Result<(), Error> {
-        let request = Request::write(base, without_slashes(path));
-        let destination = self.resolve(request, false)?;
-        // Making each parent in turn is how programs make a path, and is no attempt to write to it.
-        match (
-            self.gate.sight(&destination.path),
-            destination.found.map(|found| found.kind),
-        ) {
-            (Ok(Sight::Full), Ok(_)) | (Ok(_), Ok(Kind::Directory)) => {
-                return Err(Errno::EXIST.into());
-            }
-            _ => {}
-        }
-        let on_the_way =
-            destination.found == Err(Errno::NOENT) && self.gate.leads_to_write(&destination.path);
-        let destination = if on_the_way {
-            destination
-        } else {
-            self.admit(request, destination)?
+        let guest_path = GuestPath::write(base, trim_final_slashes(path));
+        let mut destination = self.resolve(guest_path, false)?;
+
+        // Programs create a path by creating each ancestor in turn. An ancestor that already exists
+        // therefore gives `EEXIST`, and does not count as a refused write.
+        let is_known_to_exist = match (self.gate.visibility(&destination.path), destination.found) {
+            (Ok(Visibility::Full), Ok(_)) => true,
+            (Ok(Visibility::Bare(_)), Ok(found)) => found.kind == Kind::Directory,
+            _ => false,
         };
-        if !destination.vacant {
-            destination.found?;
+        if is_known_to_exist {
+            return Err(Errno::EXIST.into());
         }
+
+        let is_missing_ancestor =
+            destination.found == Err(Errno::NOENT) && self.gate.leads_to_write(&destination.path);
+        if !is_missing_ancestor {
+            destination = self.check_destination(guest_path, destination)?;
+        }
+
+        destination.check_exists_or_vacant()?;
         Ok(self.overlay.create_dir(&destination.path)?)
     }
 
-    /// Removes an empty directory. Entries that a listing leaves out still make it `ENOTEMPTY`.
+    /// Removes an empty directory. Entries that a listing leaves out still cause `ENOTEMPTY`.
     pub fn remove_dir(&mut self, base: &Path, path: &str) -> Result<(), Error> {
-        let path = without_slashes(path);
-        let destination = self.look_up_to_write(Request::write(base, path), false)?;
-        let errno = match (destination.found?.kind, path.rsplit('/').next()) {
-            (_, Some(".")) => Errno::INVAL,
-            (_, Some("..")) => Errno::NOTEMPTY,
-            _ if self.gate.workspace() == Some(&destination.path) => Errno::BUSY,
-            (Kind::Directory, _) => return Ok(self.overlay.remove_dir(&destination.path)?),
-            _ => Errno::NOTDIR,
-        };
-        Err(errno.into())
+        let path = trim_final_slashes(path);
+        let destination = self.look_up_to_write(GuestPath::write(base, path), false)?;
+        let kind = destination.found?.kind;
+
+        match path.rsplit('/').next() {
+            Some(".") => Err(Errno::INVAL.into()),
+            Some("..") => Err(Errno::NOTEMPTY.into()),
+            _ if self.gate.workspace() == Some(&destination.path) => Err(Errno::BUSY.into()),
+            _ if kind != Kind::Directory => Err(Errno::NOTDIR.into()),
+            _ => Ok(self.overlay.remove_dir(&destination.path)?),
+        }
     }
 
-    /// Removes a file or a link. Handles that are open to it go on working.
+    /// Removes a file or a link. Handles that are open to the file keep working.
     pub fn remove_file(&mut self, base: &Path, path: &str) -> Result<(), Error> {
         let destination =
-            self.look_up_to_write(Request::write(base, without_slashes(path)), false)?;
+            self.look_up_to_write(GuestPath::write(base, trim_final_slashes(path)), false)?;
+
         match destination.found?.kind {
             Kind::Directory => Err(Errno::ISDIR.into()),
             _ if path.ends_with('/') => Err(Errno::NOTDIR.into()),
@@ -64,7 +65,8 @@ impl View {
 
     /// Moves a regular file, replacing a file or a link. Moving a directory or a link is `EXDEV`.
     ///
-    /// A file keeps its mode. One that the call created takes the mode of the file it replaces.
+    /// A file keeps its mode, but a file that the call created takes the mode of the one it
+    /// replaces.
     pub fn rename(
         &mut self,
         base: &Path,
@@ -72,35 +74,46 @@ impl View {
         to_base: &Path,
         to_path: &str,
     ) -> Result<(), Error> {
-        // Both ends are judged first, so that one question can ask for both.
-        let from = self.look_up_to_write(Request::write(base, without_slashes(path)), false);
-        let to = self.look_up_to_write(Request::write(to_base, without_slashes(to_path)), false);
+        // Both paths are checked before either fails, so that one question can ask for both.
+        let from = self.look_up_to_write(GuestPath::write(base, trim_final_slashes(path)), false);
+        let to = self.look_up_to_write(
+            GuestPath::write(to_base, trim_final_slashes(to_path)),
+            false,
+        );
         let (from, to) = (from?, to?);
-        for end in [&from, &to].into_iter().filter(|end| !end.vacant) {
-            end.found?;
-        }
+
+        // As in the kernel, a missing directory on either side is reported before a missing source.
+        from.check_exists_or_vacant()?;
+        to.check_exists_or_vacant()?;
         let source = from.found?;
-        let on_disk = !self.overlay.is_staged(&from.path) && !self.overlay.is_staged(&to.path);
-        let errno = match to.found {
-            _ if source.kind != Kind::File => Errno::XDEV,
-            _ if path.ends_with('/') || to_path.ends_with('/') => Errno::NOTDIR,
-            _ if from
-                .path
-                .parent()
-                .is_some_and(|parent| parent.starts_with(&to.path)) =>
-            {
-                Errno::NOTEMPTY
+
+        if source.kind != Kind::File {
+            return Err(Errno::XDEV.into());
+        }
+        if path.ends_with('/') || to_path.ends_with('/') {
+            return Err(Errno::NOTDIR.into());
+        }
+        if from
+            .path
+            .parent()
+            .is_some_and(|parent| parent.starts_with(&to.path))
+        {
+            return Err(Errno::NOTEMPTY.into());
+        }
+
+        if let Ok(target) = to.found {
+            if target.kind == Kind::Directory {
+                return Err(Errno::ISDIR.into());
             }
-            Ok(target) if target.kind == Kind::Directory => Errno::ISDIR,
+
             // POSIX leaves two names of one file as they are.
-            Ok(target)
-                if from.path == to.path || (on_disk && target.identity == source.identity) =>
-            {
+            let on_disk = !self.overlay.is_staged(&from.path) && !self.overlay.is_staged(&to.path);
+            if from.path == to.path || (on_disk && target.identity == source.identity) {
                 return Ok(());
             }
-            _ => return Ok(self.overlay.rename(&from.path, &to.path)?),
-        };
-        Err(errno.into())
+        }
+
+        Ok(self.overlay.rename(&from.path, &to.path)?)
     }
 
     /// Checks that the path exists and may be written, then does as [`File::set_times`].
@@ -111,7 +124,8 @@ impl View {
         follow: bool,
         times: Times,
     ) -> Result<(), Error> {
-        let destination = self.look_up_to_write(Request::write(base, path), follow)?;
+        let destination = self.look_up_to_write(GuestPath::write(base, path), follow)?;
+
         if destination.found?.kind == Kind::File
             && self.overlay.is_staged(&destination.path)
             && let Some(inode) = self.overlay.open(&destination.path)?
@@ -124,14 +138,14 @@ impl View {
     /// Records a refused write of `path` and returns the error to give the guest. The reason is
     /// the gate's, or [`Reason::Special`] when the gate would have allowed it.
     pub fn refuse_write(&mut self, base: &Path, path: &str) -> Error {
-        let request = Request::write(base, path);
-        match self.look_up_to_write(request, true) {
-            Ok(destination) => self.refuse(request, destination, Reason::Special),
+        let guest_path = GuestPath::write(base, path);
+        match self.look_up_to_write(guest_path, true) {
+            Ok(destination) => self.refuse(guest_path, destination, Reason::Special),
             Err(error) => error,
         }
     }
 
-    /// The first limit that gave the guest `EDQUOT`. It stays set, whatever is freed later.
+    /// The first limit that gave the guest `EDQUOT`. Freeing space later does not clear it.
     pub fn quota_met(&self) -> Option<QuotaMet> {
         self.overlay.quota_met()
     }
@@ -161,13 +175,21 @@ impl View {
         if create && directory {
             return Err(Errno::INVAL.into());
         }
+
         let exclusive = create && exclusive;
-        let request = Request::write(base, if create { without_slashes(path) } else { path });
-        let slash = create && path.ends_with('/');
-        let destination = self.look_up_to_write(request, follow && !exclusive && !slash)?;
+        let creates_with_slash = create && path.ends_with('/');
+        let path = if create {
+            trim_final_slashes(path)
+        } else {
+            path
+        };
+        let guest_path = GuestPath::write(base, path);
+        let follow = follow && !exclusive && !creates_with_slash;
+        let destination = self.look_up_to_write(guest_path, follow)?;
+
         let inode = match destination.found.map(|found| found.kind) {
             Err(errno) if !(create && destination.vacant) => Err(errno),
-            _ if slash => Err(Errno::ISDIR),
+            _ if creates_with_slash => Err(Errno::ISDIR),
             Err(_) => self.overlay.create_file(&destination.path),
             Ok(_) if exclusive => Err(Errno::EXIST),
             Ok(Kind::Directory) => Err(Errno::ISDIR),
@@ -178,35 +200,44 @@ impl View {
                 self.recorder.read(&destination.path);
                 self.overlay.edit_file(&destination.path, false)
             }
-            Ok(_) => return self.open_to_read(request, destination),
+            Ok(_) => return self.open_to_read(guest_path, destination),
         };
         Ok(File::new(inode?, write))
     }
 
-    fn look_up_to_write(&mut self, request: Request, follow: bool) -> Result<Destination, Error> {
-        let destination = self.resolve(request, follow)?;
-        self.admit(request, destination)
+    fn look_up_to_write(
+        &mut self,
+        guest_path: GuestPath,
+        follow: bool,
+    ) -> Result<Destination, Error> {
+        let destination = self.resolve(guest_path, follow)?;
+        self.check_destination(guest_path, destination)
     }
 
-    /// Lets through a destination that may be changed, and is not a special file.
-    fn admit(&mut self, request: Request, destination: Destination) -> Result<Destination, Error> {
+    /// Returns `destination` if the call may change it and it is not a special file.
+    fn check_destination(
+        &mut self,
+        guest_path: GuestPath,
+        destination: Destination,
+    ) -> Result<Destination, Error> {
         if let Err(reason) = self.gate.check_write(&destination.path) {
-            return Err(self.refuse(request, destination, reason));
+            return Err(self.refuse(guest_path, destination, reason));
         }
         if destination
             .found
             .is_ok_and(|found| found.kind == Kind::Other)
         {
-            return Err(self.refuse(request, destination, Reason::Special));
+            return Err(self.refuse(guest_path, destination, Reason::Special));
         }
+
         self.overlay
             .observe(&destination.path, destination.found.err());
         Ok(destination)
     }
 }
 
-/// A final slash would make the walk follow a link that is itself the subject.
-fn without_slashes(path: &str) -> &str {
+/// A final slash would make the walk follow a link, when the operation is on the link itself.
+fn trim_final_slashes(path: &str) -> &str {
     match path.trim_end_matches('/') {
         "" => path,
         trimmed => trimmed,

@@ -98,7 +98,7 @@ fn a_path_needs_a_directory_above_it() {
 #[test]
 fn a_read_only_directory_is_named_and_nothing_is_written() {
     let locked = Content::Directory { mode: 0o555 };
-    // Root writes in any directory that exists, but one that the set makes is judged by its mode.
+    // Root writes in any directory that exists, but one that the set makes is checked by its mode.
     let mut cases = vec![Absent];
     cases.extend((!is_root()).then(|| locked.clone()));
     for before in cases {
@@ -123,7 +123,7 @@ fn a_read_only_directory_is_named_and_nothing_is_written() {
 }
 
 #[test]
-fn a_refusal_by_the_file_system_takes_everything_back() {
+fn a_refusal_by_the_file_system_reverts_everything() {
     let too_long = "z".repeat(300);
     let mut rows = every_kind();
     rows.push((&too_long, Absent, file("")));

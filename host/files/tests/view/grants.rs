@@ -73,7 +73,7 @@ fn a_system_link_into_a_grant_works() {
 }
 
 #[test]
-fn the_way_to_a_grant_is_bare() {
+fn directories_above_a_grant_are_bare() {
     let tree = Tree::new(&["docs/a", "docs/b"]);
     let mut view = tree.view(&["docs/a", "gone/a"]);
     for path in ["/", ".", "ws", "docs"] {

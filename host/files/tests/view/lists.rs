@@ -1,4 +1,4 @@
-//! Hidden paths and Toolpen's own.
+//! Hidden paths and Toolpen's own files.
 
 use toolpen_files::{Patterns, Reason, Rules};
 
@@ -84,7 +84,7 @@ fn a_grant_does_not_unhide() {
 }
 
 #[test]
-fn a_workspace_under_a_hidden_name_is_judged_by_what_is_below_it() {
+fn a_workspace_under_a_hidden_name_is_matched_by_what_is_below_it() {
     let tree = Tree::new(&[".aws/credentials", ".aws/proj/f", ".aws/proj/.env"]);
     let view = || {
         tree.view_with(

@@ -107,7 +107,7 @@ impl Tree {
     }
 }
 
-/// A meter that holds what is left.
+/// A meter that counts the bytes that are left.
 struct Budget(AtomicUsize);
 
 impl Budget {

@@ -130,17 +130,17 @@ impl Run {
             5 => {
                 let staged = view
                     .metadata(ws, &path, true)
-                    .map(|it| (it.kind == Kind::File).then_some(it.len));
+                    .map(|found| (found.kind == Kind::File).then_some(found.len));
                 same(
                     staged,
-                    fs::metadata(&real).map(|it| it.is_file().then_some(it.len())),
+                    fs::metadata(&real).map(|found| found.is_file().then_some(found.len())),
                     label,
                 );
                 let staged = view
                     .read_dir(&ws.join(&path))
-                    .map(|all| all.into_iter().map(|it| it.name).collect());
+                    .map(|all| all.into_iter().map(|entry| entry.name).collect());
                 let names = |all: fs::ReadDir| {
-                    all.map(|it| it.unwrap().file_name().into_string().unwrap())
+                    all.map(|entry| entry.unwrap().file_name().into_string().unwrap())
                         .collect()
                 };
                 same::<BTreeSet<_>>(staged, fs::read_dir(&real).map(names), label);

@@ -69,11 +69,11 @@ impl Call {
     }
 
     fn commit(mut self) -> ReadSet {
-        let (changes, mut witness) = self.view.seal().unwrap();
+        let (changes, mut read_set) = self.view.seal().unwrap();
         changes.check().unwrap();
         changes.apply("test").unwrap();
-        witness.update(&changes);
-        witness
+        read_set.update(&changes);
+        read_set
     }
 }
 
@@ -85,7 +85,7 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T, Error>, expected: Errno) {
 type Operation = fn(&mut Call, &str) -> Result<(), Error>;
 
 #[test]
-fn every_operation_is_judged_on_the_resolved_path() {
+fn every_operation_is_checked_on_the_resolved_path() {
     let operations: [Operation; 9] = [
         |call, path| call.write(path, "x"),
         |call, path| call.open(path, EDIT).map(drop),
@@ -252,7 +252,7 @@ fn paths_are_bounded() {
 }
 
 #[test]
-fn the_meter_is_asked_and_repaid() {
+fn staged_bytes_are_taken_from_the_meter_and_given_back() {
     let (tree, budget) = (Tree::new(&["ws/a"]), Budget::of(10));
     for seal in [false, true] {
         let mut call = Call::with(&tree, "ws", budget.quota(100, 100));
@@ -304,7 +304,7 @@ fn a_change_that_the_call_never_read_makes_it_stale() {
 }
 
 #[test]
-fn so_does_a_file_that_came_or_went() {
+fn a_file_that_appeared_or_vanished_makes_the_call_stale() {
     let tree = Tree::new(&["ws/went"]);
     let [mut came, mut went] = [Call::new(&tree), Call::new(&tree)];
     assert_fails(came.view.metadata(&came.ws, "came", true), Errno::NOENT);
@@ -317,7 +317,7 @@ fn so_does_a_file_that_came_or_went() {
 }
 
 #[test]
-fn a_witness_holds_until_something_that_was_seen_changes() {
+fn a_read_set_holds_until_something_that_was_seen_changes() {
     for (path, holds) in [
         ("ws/read", false),
         ("ws/absent", false),
@@ -331,18 +331,18 @@ fn a_witness_holds_until_something_that_was_seen_changes() {
         call.open("absent", FOLLOW).unwrap_err();
         tree.list(&mut call.view, "ws/d");
         call.write("d/written", "x").unwrap();
-        let witness: ReadSet =
+        let read_set: ReadSet =
             serde_json::from_value(serde_json::to_value(call.commit()).unwrap()).unwrap();
-        assert!(witness.holds());
-        // A directory's length does not change, so its clock has to.
+        assert!(read_set.holds());
+        // A directory's length does not change, so the change must show in its timestamps.
         std::thread::sleep(std::time::Duration::from_millis(20));
         fs::write(tree.path(path), "something longer").unwrap();
-        assert_eq!(witness.holds(), holds, "{path}");
+        assert_eq!(read_set.holds(), holds, "{path}");
     }
 }
 
 #[test]
-fn a_witness_of_too_many_paths_never_holds() {
+fn a_read_set_of_too_many_paths_never_holds() {
     let tree = Tree::new(&[]);
     let mut call = Call::new(&tree);
     (0..=10_000).for_each(|name| assert_fails(call.open(&name.to_string(), FOLLOW), Errno::NOENT));

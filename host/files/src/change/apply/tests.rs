@@ -11,23 +11,21 @@ use tree::{DIRECTORY, Tree, every_kind, file, link};
 
 const ID: &str = "../an id";
 
-/// Takes the first `count` steps, as a process does that is then killed.
-fn stopped<'a>(moves: &'a [Move<'a>], count: usize) -> Commit<'a> {
-    let mut commit = Commit::new(moves);
-    commit
-        .steps()
-        .into_iter()
-        .take(count)
-        .for_each(|step| commit.take(step).unwrap());
+/// Runs the first `count` steps, like a process that is then killed.
+fn stop_after<'a>(transitions: &'a [Transition<'a>], count: usize) -> Commit<'a> {
+    let mut commit = Commit::new(transitions);
+    for step in commit.steps().into_iter().take(count) {
+        commit.run_step(step).unwrap();
+    }
     commit
 }
 
-fn all_steps(moves: &[Move]) -> usize {
-    Commit::new(moves).steps().len()
+fn step_count(transitions: &[Transition]) -> usize {
+    Commit::new(transitions).steps().len()
 }
 
-fn steps_before_discarding(moves: &[Move]) -> usize {
-    Commit::new(moves)
+fn steps_before_discarding(transitions: &[Transition]) -> usize {
+    Commit::new(transitions)
         .steps()
         .iter()
         .position(|step| matches!(step, Step::Discard(_)))
@@ -37,12 +35,12 @@ fn steps_before_discarding(moves: &[Move]) -> usize {
 #[test]
 fn a_kill_at_any_step_is_rolled_back() {
     let tree = Tree::new(&every_kind());
-    let moves = tree.set.moves(ID);
-    for count in 0..=all_steps(&moves) {
-        stopped(&moves, count);
+    let transitions = tree.set.transitions(ID);
+    for count in 0..=step_count(&transitions) {
+        stop_after(&transitions, count);
         assert_eq!(
             tree.now() == tree.after,
-            count == all_steps(&moves),
+            count == step_count(&transitions),
             "after {count} steps"
         );
         assert_eq!(
@@ -55,21 +53,24 @@ fn a_kill_at_any_step_is_rolled_back() {
 }
 
 #[test]
-fn a_kill_at_any_step_of_the_roll_back_is_too() {
+fn a_kill_at_any_step_of_a_roll_back_is_rolled_back() {
     let tree = Tree::new(&every_kind());
-    let moves = tree.set.moves(ID);
-    for forward in [steps_before_discarding(&moves) * 2 / 3, all_steps(&moves)] {
+    let transitions = tree.set.transitions(ID);
+    for forward in [
+        steps_before_discarding(&transitions) * 2 / 3,
+        step_count(&transitions),
+    ] {
         for backward in 0.. {
-            stopped(&moves, forward);
-            let (back, _) = tree.set.way_back(ID).unwrap();
-            stopped(&back, backward);
+            stop_after(&transitions, forward);
+            let (back, _) = tree.set.plan_roll_back(ID).unwrap();
+            stop_after(&back, backward);
             assert_eq!(
                 tree.set.roll_back(ID).unwrap(),
                 [] as [PathBuf; 0],
                 "{forward} on, {backward} back"
             );
             assert_eq!(tree.now(), tree.before, "{forward} on, {backward} back");
-            if backward == all_steps(&back) {
+            if backward == step_count(&back) {
                 break;
             }
         }
@@ -85,9 +86,11 @@ fn a_failure_at_any_step_puts_the_very_same_files_back() {
             .map(|path| path.symlink_metadata().unwrap().ino())
             .collect::<Vec<_>>()
     };
-    let (moves, first) = (tree.set.moves(ID), inodes());
-    for count in 0..=steps_before_discarding(&moves) {
-        stopped(&moves, count).take_back().unwrap();
+    let first = inodes();
+
+    let transitions = tree.set.transitions(ID);
+    for count in 0..=steps_before_discarding(&transitions) {
+        stop_after(&transitions, count).revert().unwrap();
         assert_eq!(
             (tree.now(), inodes()),
             (tree.before.clone(), first.clone()),
@@ -99,9 +102,9 @@ fn a_failure_at_any_step_puts_the_very_same_files_back() {
 #[test]
 fn a_kill_between_the_two_renames_of_a_replacement_is_rolled_back() {
     let tree = Tree::new(&[("a", file("old"), DIRECTORY)]);
-    let moves = tree.set.moves(ID);
-    stopped(&moves, 2);
-    fs::rename(tree.root.join("a"), &moves[0].old).unwrap();
+    let transitions = tree.set.transitions(ID);
+    stop_after(&transitions, 2);
+    fs::rename(tree.root.join("a"), &transitions[0].old_path).unwrap();
     assert!(tree.set.roll_back(ID).unwrap().is_empty());
     assert_eq!(tree.now(), tree.before);
 }
@@ -112,12 +115,12 @@ fn a_link_swapped_in_after_staging_is_not_written_through() {
         ("d", DIRECTORY, DIRECTORY),
         ("d/a", Content::Absent, file("new")),
     ]);
-    let moves = tree.set.moves(ID);
-    let mut commit = stopped(&moves, 2);
+    let transitions = tree.set.transitions(ID);
+    let mut commit = stop_after(&transitions, 2);
     fs::rename(tree.root.join("d"), tree.root.join("elsewhere")).unwrap();
     tree.put("d", &link("elsewhere"));
     assert!(matches!(
-        commit.take(Step::Install(&moves[0])),
+        commit.run_step(Step::Install(&transitions[0])),
         Err(CommitError::Conflict { .. })
     ));
     assert!(!tree.root.join("elsewhere/a").exists());
@@ -126,12 +129,10 @@ fn a_link_swapped_in_after_staging_is_not_written_through() {
 #[test]
 fn what_cannot_be_put_back_is_torn() {
     let tree = Tree::new(&[("a", file("old"), Content::Absent)]);
-    let moves = tree.set.moves(ID);
-    let mut commit = stopped(&moves, 2);
+    let transitions = tree.set.transitions(ID);
+    let mut commit = stop_after(&transitions, 2);
     tree.put("a", &file("theirs"));
-    assert!(
-        matches!(commit.take_back(), Err(CommitError::Torn { path, .. }) if path.ends_with("a"))
-    );
+    assert!(matches!(commit.revert(), Err(CommitError::Torn { path, .. }) if path.ends_with("a")));
     assert_eq!(tree.set.roll_back(ID).unwrap(), [tree.root.join("a")]);
     assert_eq!(
         tree.now().into_values().collect::<Vec<_>>(),

@@ -1,4 +1,4 @@
-//! Telling later whether the files that a call read are still as it left them.
+//! Tells whether the files that a call read are still as the call left them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use crate::ChangeSet;
 
 const MAX_PATHS: usize = 10_000;
-/// More than the coarsest timestamps, which are FAT's two seconds.
-const TICK: Duration = Duration::from_secs(3);
+/// This is longer than the tick of the coarsest timestamps, which is two seconds on FAT.
+const TIMESTAMP_MARGIN: Duration = Duration::from_secs(3);
 
-/// Fingerprints of the files and listed directories that a call with write access read, as it
-/// first saw them. Past 10,000 paths it keeps none, and never holds.
+/// Fingerprints of the files and listed directories that a call with write access read, as the call
+/// first saw them. Past 10,000 paths the set keeps none, and [`holds`](Self::holds) is false.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadSet {
     /// `None` stands for a path that was absent.
@@ -24,30 +24,33 @@ pub struct ReadSet {
 }
 
 impl ReadSet {
-    /// Takes in a commit: fingerprints its paths afresh, and those of their parents that were listed.
+    /// Takes new fingerprints of the committed paths, and of any parents that are in the set.
     pub fn update(&mut self, committed: &ChangeSet) {
         for change in committed.changes() {
             let parent = change
                 .path
                 .parent()
                 .filter(|parent| self.paths.contains_key(*parent));
+
             for path in parent.into_iter().chain([&*change.path]) {
                 self.paths.remove(path);
                 match Fingerprint::at(path) {
                     Ok(fingerprint) => self.add(path, fingerprint),
-                    Err(_) => self.give_up(),
+                    Err(_) => self.mark_incomplete(),
                 }
             }
         }
     }
 
-    /// Whether every path is still so on disk.
+    /// Whether every path on disk still matches its fingerprint.
     pub fn holds(&self) -> bool {
-        !self.incomplete
-            && self
-                .paths
-                .iter()
-                .all(|(path, fingerprint)| Fingerprint::at(path) == Ok(*fingerprint))
+        if self.incomplete {
+            return false;
+        }
+
+        self.paths
+            .iter()
+            .all(|(path, fingerprint)| Fingerprint::at(path) == Ok(*fingerprint))
     }
 
     /// Adds a path, unless it is there already.
@@ -55,14 +58,17 @@ impl ReadSet {
         if self.incomplete || self.paths.contains_key(path) {
             return;
         }
+
         // A path that is not UTF-8 could not be serialised.
         if self.paths.len() == MAX_PATHS || path.to_str().is_none() {
-            return self.give_up();
+            self.mark_incomplete();
+        } else {
+            self.paths.insert(path.to_owned(), fingerprint);
         }
-        self.paths.insert(path.to_owned(), fingerprint);
     }
 
-    pub(crate) fn give_up(&mut self) {
+    /// Drops every fingerprint, because the set can no longer account for all that was read.
+    pub(crate) fn mark_incomplete(&mut self) {
         *self = Self {
             paths: BTreeMap::new(),
             incomplete: true,
@@ -105,12 +111,10 @@ impl Fingerprint {
         FileType::from_raw_mode(self.mode as _).is_dir()
     }
 
-    /// Whether the file changed so lately that another write could get the same timestamps.
+    /// Whether the file changed so recently that another write could get the same timestamps.
     pub fn is_recent(&self) -> bool {
-        let settled = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .saturating_sub(TICK);
-        self.ctime.0.max(self.mtime.0) >= settled.as_secs().cast_signed()
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let cutoff = now.saturating_sub(TIMESTAMP_MARGIN);
+        self.ctime.0.max(self.mtime.0) >= cutoff.as_secs().cast_signed()
     }
 }
