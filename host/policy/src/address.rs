@@ -2,22 +2,31 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use url::Host;
 
+use crate::error::SyntaxError;
+
 /// Parses a host so that every spelling of it compares equal.
-pub(crate) fn normal_host(text: &str) -> Result<Host, &'static str> {
-    const INVALID: &str = "give a host name or an IP address; a wildcard is `*` or `*.example.org`";
+pub(crate) fn normalise_host(text: &str) -> Result<Host, SyntaxError> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     let is_label = |label: &str| !label.is_empty() && label.chars().all(is_plain);
-    match Host::parse(text).map_err(|_| INVALID)? {
+
+    match Host::parse(text).map_err(|_| SyntaxError::InvalidHost)? {
         Host::Domain(name) => {
-            let name = name.strip_suffix('.').unwrap_or(&name);
-            let valid = name.split('.').all(is_label);
-            valid.then(|| Host::Domain(name.into())).ok_or(INVALID)
+            let name = without_root_dot(&name);
+            if !name.split('.').all(is_label) {
+                return Err(SyntaxError::InvalidHost);
+            }
+            Ok(Host::Domain(name.into()))
         }
         Host::Ipv6(ip) => Ok(ip.to_ipv4_mapped().map_or(Host::Ipv6(ip), Host::Ipv4)),
         ipv4 => Ok(ipv4),
     }
+}
+
+fn without_root_dot(name: &str) -> &str {
+    name.strip_suffix('.').unwrap_or(name)
 }
 
 /// Whether the host is known, without a lookup, not to be on the public internet.
@@ -42,9 +51,7 @@ pub fn is_public(ip: IpAddr) -> bool {
 /// loopback address, IPv4-mapped or not.
 pub fn is_loopback<S: AsRef<str>>(host: &Host<S>) -> bool {
     match host {
-        Host::Domain(name) => {
-            is_localhost(name.as_ref().strip_suffix('.').unwrap_or(name.as_ref()))
-        }
+        Host::Domain(name) => is_localhost(without_root_dot(name.as_ref())),
         Host::Ipv4(ip) => ip.is_loopback(),
         Host::Ipv6(ip) => ip.to_canonical().is_loopback(),
     }
@@ -55,11 +62,13 @@ pub(crate) fn is_localhost(name: &str) -> bool {
 }
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
-    // "This network", multicast and above, carrier NAT, protocol assignments, benchmarking.
+    // The standard library has no stable test for these ranges: "this network", multicast and
+    // above, carrier NAT, protocol assignments and benchmarking.
     let reserved = matches!(
         ip.octets(),
         [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
     );
+
     !(reserved
         || ip.is_private()
         || ip.is_loopback()
@@ -73,7 +82,7 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
         [0, 0, 0, 0, 0, 0xffff, ..] | [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
             is_public_v4((ip.to_bits() as u32).into())
         }
-        // Teredo and 6to4 can wrap a private IPv4 address; the rest is for documentation.
+        // Teredo and 6to4 can wrap a private IPv4 address; the other ranges are for documentation.
         [0x2001, ..0x200 | 0xdb8, ..] | [0x2002 | 0x3fff, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
@@ -81,41 +90,29 @@ fn is_public_v6(ip: Ipv6Addr) -> bool {
 
 /// A URL's path with one spelling per character, no empty segments and no final slash, so that
 /// `//%61dmin/` cannot slip past a rule about `/admin`. The root is the empty string.
-pub(crate) fn normal_path(path: &str) -> String {
-    let mut normal = String::with_capacity(path.len());
+pub(crate) fn normalise_path(path: &str) -> String {
+    let mut normalised = String::with_capacity(path.len());
     for segment in path.split('/').filter(|segment| !segment.is_empty()) {
-        normal.push('/');
-        let mut rest = segment.as_bytes();
-        while let Some((byte, after)) = decode_first(rest) {
+        normalised.push('/');
+        for byte in percent_decode_str(segment) {
             if byte.is_ascii_alphanumeric() || b"-._~!$&'()+,;=:@".contains(&byte) {
-                normal.push(byte.into());
+                normalised.push(byte.into());
             } else {
-                normal.push_str(&format!("%{byte:02X}"));
+                normalised.push_str(percent_encode_byte(byte));
             }
-            rest = after;
         }
     }
-    normal
+    normalised
 }
 
-fn decode_first(bytes: &[u8]) -> Option<(u8, &[u8])> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    if let [b'%', high, low, rest @ ..] = bytes
-        && let (Some(high), Some(low)) = (digit(high), digit(low))
-    {
-        return Some(((high * 16 + low) as u8, rest));
-    }
-    bytes.split_first().map(|(byte, rest)| (*byte, rest))
-}
-
-/// What is left of `path` below `prefix`, if it lies there. Both are normal.
+/// The part of `path` below `prefix`, if `path` lies there. Both must be normalised.
 pub(crate) fn path_below<'a>(prefix: &str, path: &'a str) -> Option<&'a str> {
     path.strip_prefix(prefix)
         .filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether a server that decodes slashes or drops `;` parameters would find a `..` in the path.
-pub(crate) fn may_climb(path: &str) -> bool {
+pub(crate) fn has_disguised_dot_dot(path: &str) -> bool {
     let disguises = ["..%2F", "..%5C", "%2F..", "%5C..", "..;"];
     disguises.iter().any(|disguise| path.contains(disguise))
 }

@@ -6,16 +6,17 @@ use crate::{NetRule, Places};
 
 /// One thing that a plugin may be allowed to do.
 ///
-/// It parses from, displays as and serialises as the one spelling that manifests, flags, config,
-/// prompts and the audit log share. A path or an argument of a command that could be misread is
-/// spelled as a JSON string: `exec:git commit -m "two words"`.
+/// A capability has one text form, which manifests, flags, config, prompts and the audit log share.
+/// `FromStr`, `Display` and serde all use that form. A path or a command's argument that could be
+/// misread is written as a JSON string: `exec:git commit -m "two words"`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Capability {
     /// `read:docs`: reading a file, or everything under a directory.
     Read(PathBuf),
     /// `write:docs`: reading, plus staged writes.
     Write(PathBuf),
-    /// `commit:docs`: having staged changes there committed without a question. No manifest can request it.
+    /// `commit:docs`: having staged changes there committed without a question. No manifest can
+    /// request this.
     Commit(PathBuf),
     /// `net:api.github.com`: outgoing HTTP or TCP.
     Net(NetRule),
@@ -25,7 +26,7 @@ pub enum Capability {
     Env(String),
     /// `sql:app`: read-only queries on a configured database.
     Sql(String),
-    /// `exec:cargo test`: native commands that start with these words.
+    /// `exec:cargo test`: native commands that start with these arguments.
     Exec(Vec<String>),
     /// `model`: the configured language model.
     Model,
@@ -55,7 +56,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether a call that holds it can change anything outside itself.
+    /// Whether a call with this kind of access can change anything outside itself.
     pub fn has_effects(self) -> bool {
         !matches!(self, Self::Read | Self::Env | Self::Sql)
     }
@@ -98,7 +99,7 @@ impl Capability {
         }
     }
 
-    /// Whether holding this gives all that `other` gives. Both must be anchored.
+    /// Whether this capability allows everything that `other` allows. Both must be anchored.
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Read(outer) | Self::Write(outer), Self::Read(inner))
@@ -110,10 +111,10 @@ impl Capability {
         }
     }
 
-    /// Whether this, as a deny rule, rules out `wanted` as a whole. Both must be anchored.
+    /// Whether this capability, as a deny rule, forbids all of `wanted`. Both must be anchored.
     ///
     /// Denying reads denies writes too, but not the other way round. Denying a host with no port
-    /// or `http://` denies every way to reach it, and `net:*` denies the whole network.
+    /// or `http://` denies every way to reach that host, and `net:*` denies the whole network.
     pub fn forbids(&self, wanted: &Self) -> bool {
         match (self, wanted) {
             (Self::Read(denied), Self::Read(path) | Self::Write(path))
@@ -133,17 +134,17 @@ impl Capability {
             Self::Net(rule) => Self::Net(rule.whole_origin()),
             Self::Exec(argv) => {
                 let has_subcommand = argv.get(1).is_some_and(|word| is_subcommand(word));
-                let words = if has_subcommand { 2 } else { 1 };
-                Self::Exec(argv.iter().take(words).cloned().collect())
+                let count = if has_subcommand { 2 } else { 1 };
+                Self::Exec(argv.iter().take(count).cloned().collect())
             }
             other => other.clone(),
         }
     }
 
     /// The part of this capability that `grant` gives, if any.
-    pub(crate) fn given_by(&self, grant: &Self) -> Option<Self> {
+    pub(crate) fn intersection(&self, grant: &Self) -> Option<Self> {
         match (self, grant) {
-            (Self::Net(wanted), Self::Net(granted)) => wanted.given_by(granted).map(Self::Net),
+            (Self::Net(wanted), Self::Net(granted)) => wanted.intersection(granted).map(Self::Net),
             _ if grant.covers(self) => Some(self.clone()),
             _ if self.covers(grant) => Some(grant.clone()),
             (Self::Read(outer), Self::Write(inner)) | (Self::Write(inner), Self::Read(outer)) => {
@@ -154,12 +155,14 @@ impl Capability {
     }
 }
 
+/// Whether `inner` is `outer` or lies under it, with no `..` that could lead back out.
 fn contains(outer: &Path, inner: &Path) -> bool {
     inner
         .strip_prefix(outer)
         .is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
 }
 
+/// The parent of `path`, or `path` itself if it has none.
 fn parent(path: &Path) -> PathBuf {
     let parent = path.parent().filter(|parent| *parent != Path::new(""));
     parent.unwrap_or(path).into()

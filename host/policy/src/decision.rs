@@ -14,7 +14,7 @@ pub enum ApprovalMode {
     /// Ask for whatever is not granted, and show every diff.
     #[default]
     Ask,
-    /// The same, but changes inside the workspace commit without a question.
+    /// Like `Ask`, but changes inside the workspace commit without a question.
     Edits,
     /// Ask before every call.
     Always,
@@ -46,73 +46,77 @@ pub enum Source {
 /// A capability that a plugin holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Grant {
-    /// What is held.
+    /// What the plugin holds.
     pub capability: Capability,
-    /// Who gave it.
+    /// Where the grant came from.
     pub source: Source,
 }
 
-/// All that bears on one call. Every capability in it is anchored.
+/// The inputs to the decision on one call. Every capability here is anchored.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Facts<'a> {
     /// The tool's requests, filled in with the call's arguments.
     pub wants: &'a [Want],
     /// What the plugin holds.
     pub grants: &'a [Grant],
-    /// The deny rules, which beat every grant.
+    /// The deny rules, which override every grant.
     pub denies: &'a [Capability],
     /// How readily a person is asked.
     pub mode: ApprovalMode,
-    /// The manifest's approval applies to these arguments.
+    /// Whether the manifest's approval applies to these arguments.
     pub wants_approval: bool,
-    /// The plugin is not the one that its grants were given to.
+    /// Whether the plugin differs from the one that its grants were given to.
     pub bytes_changed: bool,
-    /// A person has just approved this very call.
+    /// Whether a person has just approved this very call.
     pub confirmed: bool,
 }
 
 /// What happens to a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// It runs. The sandbox must still enforce deny rules that fall inside `access`.
+    /// The call runs. The sandbox must still enforce deny rules that fall inside `access`.
     Allow {
-        /// What it may touch: the part of its wants that is granted.
+        /// What the call may touch: the part of its wants that is granted.
         access: Vec<Capability>,
-        /// Where that came from, each source once.
+        /// The distinct sources of the grants behind `access`.
         sources: Vec<Source>,
     },
     /// A person must answer first.
     Ask {
-        /// What it lacks, with no entry that another covers. Empty if it needs only confirming.
+        /// What the call lacks, with no entry that another covers. This is empty if the call only
+        /// needs confirming.
         missing: Vec<Capability>,
     },
-    /// It is refused.
+    /// The call is refused.
     Deny(Denial),
 }
 
 /// Why a call is refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Denial {
-    /// A deny rule forbids something that it wants.
+    /// A deny rule forbids something that the call wants.
     Rule {
-        /// What it wants.
+        /// What the call wants.
         wanted: Capability,
-        /// The rule that forbids it.
+        /// The deny rule.
         rule: Capability,
     },
-    /// It would ask, and the mode is [`ApprovalMode::Never`].
+    /// The call would need a question, and the mode is [`ApprovalMode::Never`].
     WouldAsk {
         /// As in [`Decision::Ask`].
         missing: Vec<Capability>,
     },
 }
 
-/// Decides a call before any of its code runs. Allocates nothing when it wants nothing.
+/// Decides a call before any of its code runs. Allocates nothing if the call wants nothing.
 pub fn decide(facts: &Facts<'_>) -> Decision {
     if let Some(denial) = facts.wants.iter().find_map(|want| facts.denial(want)) {
         return Decision::Deny(denial);
     }
-    let (mut access, mut sources, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+
+    let mut access = Vec::new();
+    let mut sources = Vec::new();
+    let mut missing = Vec::new();
     for want in facts.wants {
         match facts.held(want) {
             Ok(held) => {
@@ -126,6 +130,7 @@ pub fn decide(facts: &Facts<'_>) -> Decision {
             Err(lacking) => add_widest(&mut missing, lacking.clone()),
         }
     }
+
     let needs_confirming = facts.wants_approval || facts.mode == ApprovalMode::Always;
     let asks = !missing.is_empty() || facts.bytes_changed || (needs_confirming && !facts.confirmed);
     match (asks, facts.mode) {
@@ -142,6 +147,7 @@ impl Facts<'_> {
             Want::AnyOrigin => &Capability::Net(NetRule::ANY),
             Want::AnySecret | Want::Granted => return None,
         };
+
         let rule = self.rule_against(wanted)?.clone();
         Some(Denial::Rule {
             wanted: wanted.clone(),
@@ -153,37 +159,44 @@ impl Facts<'_> {
         self.denies.iter().find(|rule| rule.forbids(wanted))
     }
 
-    /// The grants that serve `want`, cut down to it, or else the capability to ask for.
+    /// The grants that serve `want`, each narrowed to `want`, or else the capability to ask for.
     fn held<'w>(&self, want: &'w Want) -> Result<Vec<Grant>, &'w Capability> {
         let (Want::Exact(wanted) | Want::Fixed(wanted)) = want else {
-            let takes = |granted: &Capability| match want {
+            let accepts = |granted: &Capability| match want {
                 Want::Granted => granted.kind() != Kind::Commit,
                 open => open.covers(granted),
             };
-            return Ok(self.parts(|granted| takes(granted).then(|| granted.clone())));
+            return Ok(self.narrowed_grants(|granted| accepts(granted).then(|| granted.clone())));
         };
-        let mut parts = self.parts(|granted| wanted.given_by(granted));
+
+        let mut parts = self.narrowed_grants(|granted| wanted.intersection(granted));
         if parts.iter().any(|part| part.capability.covers(wanted)) {
             parts.retain(|part| part.capability.covers(wanted));
             return Ok(parts);
         }
+
         // Someone who wrote `read:docs` for a plugin that requests `read:.` has already answered.
-        let narrowed =
-            matches!(want, Want::Fixed(_)) && parts.iter().any(|part| part.source.is_deliberate());
-        if narrowed { Ok(parts) } else { Err(wanted) }
+        if matches!(want, Want::Fixed(_)) && parts.iter().any(|part| part.source.is_deliberate()) {
+            Ok(parts)
+        } else {
+            Err(wanted)
+        }
     }
 
-    /// The part that `cut` takes of each grant, unless a deny rule forbids it.
-    fn parts(&self, cut: impl Fn(&Capability) -> Option<Capability>) -> Vec<Grant> {
-        let part = |grant: &Grant| {
-            let capability = cut(&grant.capability)?;
-            let allowed = self.rule_against(&capability).is_none();
-            allowed.then_some(Grant {
-                capability,
-                source: grant.source,
-            })
-        };
-        self.grants.iter().filter_map(part).collect()
+    /// The part that `narrow` leaves of each grant, unless a deny rule forbids that part.
+    fn narrowed_grants(&self, narrow: impl Fn(&Capability) -> Option<Capability>) -> Vec<Grant> {
+        let mut parts = Vec::new();
+        for grant in self.grants {
+            if let Some(capability) = narrow(&grant.capability)
+                && self.rule_against(&capability).is_none()
+            {
+                parts.push(Grant {
+                    capability,
+                    source: grant.source,
+                });
+            }
+        }
+        parts
     }
 }
 

@@ -3,35 +3,33 @@
 use crate::{Manifest, ToolManifest};
 
 impl Manifest {
-    /// One line for each change from this manifest to `newer`. The plugin's own words appear with
-    /// their control characters escaped.
+    /// One line for each change from this manifest to `newer`. Text that the plugin wrote
+    /// appears with its control characters escaped.
     pub fn differences(&self, newer: &Self) -> Vec<String> {
         let mut lines = Vec::new();
         if self.version != newer.version {
-            let (old, new) = (self.version.escape_debug(), newer.version.escape_debug());
+            let old = self.version.escape_debug();
+            let new = newer.version.escape_debug();
             lines.push(format!("version changed from {old} to {new}"));
         }
         if self.description != newer.description {
             lines.push(format!("description changed to {:?}", newer.description));
         }
-        for tool in self
-            .tools
-            .iter()
-            .filter(|tool| newer.tool(&tool.name).is_none())
-        {
-            lines.push(format!("tool `{}` was removed", tool.name.escape_debug()));
+
+        for tool in &self.tools {
+            if newer.tool(&tool.name).is_none() {
+                lines.push(format!("tool `{}` was removed", tool.name.escape_debug()));
+            }
         }
+
         for tool in &newer.tools {
             let changes = match self.tool(&tool.name) {
-                Some(old) => changes(old, tool),
-                None => introduction(tool),
+                Some(old) => describe_changes(old, tool),
+                None => describe_addition(tool),
             };
-            let name = tool.name.escape_debug();
-            lines.extend(
-                changes
-                    .iter()
-                    .map(|change| format!("tool `{name}` {change}")),
-            );
+            for change in changes {
+                lines.push(format!("tool `{}` {change}", tool.name.escape_debug()));
+            }
         }
         lines
     }
@@ -41,35 +39,46 @@ impl Manifest {
     }
 }
 
-fn introduction(tool: &ToolManifest) -> Vec<String> {
+fn describe_addition(tool: &ToolManifest) -> Vec<String> {
     let mut lines = vec![format!("was added: {:?}", tool.description)];
-    let requests = tool.capabilities.iter();
-    lines.extend(requests.map(|request| format!("requests {request}")));
+    for request in &tool.capabilities {
+        lines.push(format!("requests {request}"));
+    }
     lines
 }
 
-fn changes(old: &ToolManifest, new: &ToolManifest) -> Vec<String> {
+fn describe_changes(old: &ToolManifest, new: &ToolManifest) -> Vec<String> {
     let mut lines = Vec::new();
     if old.description != new.description {
         lines.push(format!("has a new description: {:?}", new.description));
     }
-    for (verb, has, lacks) in [("now requests", new, old), ("no longer requests", old, new)] {
-        let requests = has.capabilities.iter();
-        let only = requests.filter(|request| !lacks.capabilities.contains(request));
-        lines.extend(only.map(|request| format!("{verb} {request}")));
+
+    for request in &new.capabilities {
+        if !old.capabilities.contains(request) {
+            lines.push(format!("now requests {request}"));
+        }
     }
+    for request in &old.capabilities {
+        if !new.capabilities.contains(request) {
+            lines.push(format!("no longer requests {request}"));
+        }
+    }
+
     match (&old.approval, &new.approval) {
         (None, Some(new)) => lines.push(format!("now asks for approval: {:?}", new.reason)),
         (Some(_), None) => lines.push("no longer asks for approval".into()),
         (old, new) if old != new => lines.push("changed when or why it asks for approval".into()),
         _ => {}
     }
-    let parts = [
-        ("input schema", old.input_schema != new.input_schema),
-        ("output schema", old.output_schema != new.output_schema),
-        ("grammar", old.grammar != new.grammar),
-    ];
-    let changed = parts.into_iter().filter(|(_, changed)| *changed);
-    lines.extend(changed.map(|(part, _)| format!("changed its {part}")));
+
+    if old.input_schema != new.input_schema {
+        lines.push("changed its input schema".into());
+    }
+    if old.output_schema != new.output_schema {
+        lines.push("changed its output schema".into());
+    }
+    if old.grammar != new.grammar {
+        lines.push("changed its grammar".into());
+    }
     lines
 }

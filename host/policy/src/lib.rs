@@ -1,5 +1,5 @@
-//! What a plugin may do, as plain values: [`Capability`] spellings, the [`Manifest`] that requests
-//! them, the [`Grant`]s that give them, and [`decide`], which weighs one against the other.
+//! What a plugin may do, as plain values. A [`Manifest`] requests each [`Capability`], a [`Grant`]
+//! gives one, and [`decide`] compares a call's requests with the plugin's grants.
 //!
 //! Nothing here does I/O. Paths are compared as text, so resolving links is the sandbox's job.
 
@@ -7,6 +7,7 @@ mod address;
 mod capability;
 mod decision;
 mod differences;
+mod error;
 mod manifest;
 mod names;
 mod net;
@@ -18,10 +19,10 @@ mod spelling;
 pub use address::{is_loopback, is_public};
 pub use capability::{Capability, Kind};
 pub use decision::{ApprovalMode, Decision, Denial, Facts, Grant, Source, UnknownMode, decide};
-pub use manifest::{Approval, Grammar, Manifest, ManifestError, ToolManifest};
+pub use error::CapabilityError;
+pub use manifest::{Approval, Grammar, Manifest, ManifestError, ToolManifest, ToolProblem};
 pub use names::{distinct_name, listed_name};
 pub use net::NetRule;
 pub use places::{Places, expand_home};
 pub use request::{CapabilityRequest, FillError, Method, Want};
 pub use review::{Review, review};
-pub use spelling::CapabilityError;

@@ -18,7 +18,7 @@ pub struct Manifest {
     pub format: u32,
     /// The plugin's own version.
     pub version: String,
-    /// What the plugin is for, in its own words.
+    /// The plugin's own description of what it is for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub description: String,
     /// The tools, in the order that they are listed.
@@ -28,37 +28,37 @@ pub struct Manifest {
 /// One tool of a [`Manifest`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolManifest {
-    /// The name that the plugin knows it by; see [`listed_name`](crate::listed_name).
+    /// The tool's name within its plugin; see [`listed_name`](crate::listed_name).
     pub name: String,
-    /// What it does, for a model to read.
+    /// What the tool does, for a model to read.
     #[serde(default)]
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub input_schema: Value,
-    /// The JSON Schema of its structured result.
+    /// The JSON Schema of the tool's structured result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_schema: Option<Value>,
-    /// The most that it may ever be given.
+    /// The most that the tool may ever be given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub capabilities: Vec<CapabilityRequest>,
-    /// When it wants a person's approval even though it holds its capabilities.
+    /// When the tool wants a person's approval even though it holds its capabilities.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
     /// Whether model APIs should hold the model strictly to the schema.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
-    /// Whether model APIs should load it only when a search finds it.
+    /// Whether model APIs should load the tool only when a search finds it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub defer_loading: bool,
-    /// The grammar of its input, for model APIs that have freeform tools.
+    /// The grammar of the tool's input, for model APIs that have freeform tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grammar: Option<Grammar>,
 }
 
-/// A tool's wish that a person approve its calls.
+/// A tool's request that a person approve its calls.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
-    /// Why, in the plugin's own words.
+    /// The reason that the plugin gives.
     pub reason: String,
     /// The values, by argument, that call for approval. Empty means every call.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -77,26 +77,49 @@ pub struct Grammar {
 /// Why a manifest cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ManifestError {
-    /// It is over the size limit.
+    /// The manifest is over the size limit.
     #[error("the manifest is over {} MiB; shorten its schemas and descriptions", MAX_BYTES >> 20)]
     TooLarge,
-    /// It is not JSON of the right shape.
+    /// The manifest is not JSON of the right shape.
     #[error("the manifest is malformed: {0}")]
     Malformed(String),
-    /// It was written for a later Toolpen.
-    #[error("the manifest has format {0}, but this Toolpen reads format {known}; upgrade Toolpen", known = Manifest::FORMAT)]
+    /// The manifest was written for a later Toolpen.
+    #[error(
+        "the manifest has format {0}, but this Toolpen reads format {known}; upgrade Toolpen",
+        known = Manifest::FORMAT
+    )]
     NewerFormat(u32),
-    /// It has more tools than the limit.
+    /// The manifest has more tools than the limit.
     #[error("the manifest has over {MAX_TOOLS} tools; split the plugin")]
     TooManyTools,
-    /// One of its tools is wrong.
+    /// One of the tools is invalid.
     #[error("the manifest's tool {tool:?} {problem}")]
     Tool {
         /// The tool's name.
         tool: String,
-        /// What is wrong, and the fix.
-        problem: String,
+        /// What is wrong with the tool.
+        problem: ToolProblem,
     },
+}
+
+/// What is wrong with one tool of a manifest. Each message gives the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ToolProblem {
+    /// The name is blank.
+    #[error("has an empty name; give it one")]
+    EmptyName,
+    /// Another tool has the same name.
+    #[error("appears twice; rename one")]
+    DuplicateName,
+    /// The tool requests more capabilities than the limit.
+    #[error("requests over {MAX_CAPABILITIES} capabilities; merge some")]
+    TooManyCapabilities,
+    /// A capability or the approval names an argument that the input schema does not declare.
+    #[error(
+        "refers to the argument {0:?}, which its input schema lacks; add it to `properties` or \
+         correct the name"
+    )]
+    UndeclaredArgument(String),
 }
 
 impl Manifest {
@@ -115,19 +138,22 @@ impl Manifest {
         }
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         let malformed = |error: serde_json::Error| ManifestError::Malformed(error.to_string());
+
         // The format comes first, because the rest of a newer manifest may not parse.
         let Header { format } = serde_json::from_slice(json).map_err(malformed)?;
         if format.get() > Self::FORMAT {
             return Err(ManifestError::NewerFormat(format.get()));
         }
+
         let manifest: Self = serde_json::from_slice(json).map_err(malformed)?;
         if manifest.tools.len() > MAX_TOOLS {
             return Err(ManifestError::TooManyTools);
         }
+
         let mut names = HashSet::new();
         for tool in &manifest.tools {
             if !names.insert(&tool.name) {
-                return Err(tool.error("appears twice; rename one".into()));
+                return Err(tool.error(ToolProblem::DuplicateName));
             }
             tool.check()?;
         }
@@ -138,57 +164,60 @@ impl Manifest {
 impl ToolManifest {
     fn check(&self) -> Result<(), ManifestError> {
         if self.name.trim().is_empty() {
-            return Err(self.error("has an empty name; give it one".into()));
+            return Err(self.error(ToolProblem::EmptyName));
         }
         if self.capabilities.len() > MAX_CAPABILITIES {
-            let problem = format!("requests over {MAX_CAPABILITIES} capabilities; merge some");
-            return Err(self.error(problem));
+            return Err(self.error(ToolProblem::TooManyCapabilities));
         }
-        let scoping = self
+
+        let in_capabilities = self
             .capabilities
             .iter()
             .flat_map(CapabilityRequest::arguments);
-        let watched = self
+        let in_approval = self
             .approval
             .iter()
             .flat_map(|approval| approval.when.keys());
-        let mut arguments = scoping.chain(watched.map(String::as_str));
-        match arguments.find(|name| !self.declares(name)) {
-            Some(name) => Err(self.error(format!(
-                "refers to the argument {name:?}, which its input schema lacks; add it to \
-                 `properties` or correct the name"
-            ))),
-            None => Ok(()),
+        for name in in_capabilities.chain(in_approval.map(String::as_str)) {
+            if !self.declares(name) {
+                return Err(self.error(ToolProblem::UndeclaredArgument(name.into())));
+            }
         }
+        Ok(())
     }
 
     fn declares(&self, argument: &str) -> bool {
         let root = &self.input_schema;
+
         // Some schema libraries put even the root type behind a reference.
         let referred = root["$ref"]
             .as_str()
-            .and_then(|to| root.pointer(to.strip_prefix('#')?));
-        let mut schemas = std::iter::once(root).chain(referred);
-        schemas.any(|schema| schema["properties"].get(argument).is_some())
+            .and_then(|target| root.pointer(target.strip_prefix('#')?));
+
+        let has_property = |schema: &Value| schema["properties"].get(argument).is_some();
+        has_property(root) || referred.is_some_and(has_property)
     }
 
-    fn error(&self, problem: String) -> ManifestError {
+    fn error(&self, problem: ToolProblem) -> ManifestError {
         let tool = self.name.chars().take(100).collect();
         ManifestError::Tool { tool, problem }
     }
 }
 
 impl Approval {
-    /// Whether this call needs approval: `when` is empty, or any argument in it has, or is an
-    /// array that holds, a listed value. Strings match whatever their ASCII case.
+    /// Whether this call needs approval: it does if `when` is empty, or if an argument named in
+    /// `when` is a listed value or an array that holds one. Strings match in any ASCII case.
     ///
     /// An absent argument matches nothing, so fill in the schema's defaults first.
     pub fn applies(&self, arguments: &Value) -> bool {
-        self.when.is_empty()
-            || self.when.iter().any(|(name, listed)| {
-                let given = arguments.get(name);
-                given.is_some_and(|given| listed.iter().any(|listed| matches(given, listed)))
-            })
+        if self.when.is_empty() {
+            return true;
+        }
+
+        self.when.iter().any(|(name, values)| {
+            let given = arguments.get(name);
+            given.is_some_and(|given| values.iter().any(|listed| matches(given, listed)))
+        })
     }
 }
 

@@ -13,7 +13,7 @@ pub struct Places {
     pub home: Option<PathBuf>,
 }
 
-/// `path` with a leading `~` replaced by `home`. `None` if it has a `~` and there is no home.
+/// `path` with a leading `~` replaced by `home`. `None` if `path` needs a home and has none.
 pub fn expand_home(path: &Path, home: Option<&Path>) -> Option<PathBuf> {
     match path.strip_prefix("~") {
         Ok(rest) => Some(home?.iter().chain(rest).collect()),
@@ -36,11 +36,13 @@ impl Places {
         }
     }
 
-    /// The short form of an absolute path, which [`Self::anchor`] turns back into it.
+    /// The short form of an absolute path, which [`Self::anchor`] reverses.
     pub(crate) fn shorten(&self, path: &Path) -> PathBuf {
         let inside = |base: &Option<PathBuf>| path.strip_prefix(base.as_ref()?).ok();
+
         match (inside(&self.workspace), inside(&self.home)) {
             (Some(rest), _) if rest.as_os_str().is_empty() => ".".into(),
+            // A directory named `~` must not read as the home directory.
             (Some(rest), _) if rest.starts_with("~") => Path::new(".").join(rest),
             (Some(rest), _) => rest.into(),
             (None, Some(rest)) => Path::new("~").iter().chain(rest).collect(),

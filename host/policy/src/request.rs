@@ -1,4 +1,4 @@
-//! What a manifest requests, and what that comes to for one call's arguments.
+//! What a manifest requests, and what a request means for one call's arguments.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,11 +7,12 @@ use std::str::FromStr;
 use serde_json::Value;
 use url::Url;
 
-use crate::net::normal_method;
-use crate::spelling::{self, placeholder, serde_as_spelling};
+use crate::error::SyntaxError;
+use crate::net::normalise_method;
+use crate::spelling::{parse_name, placeholder, serde_as_spelling, split_kind};
 use crate::{Capability, CapabilityError, Kind, NetRule, Places};
 
-/// A person must be able to read the question that lists them.
+/// The most paths or URLs in one argument. A person must be able to read the list in a question.
 const MAX_TARGETS: usize = 1000;
 
 /// One entry of a tool's `capabilities`: a request and a ceiling, never a grant.
@@ -54,24 +55,48 @@ pub enum Method {
 /// A [`CapabilityRequest`] as it stands for one call, with its paths anchored.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Want {
-    /// Named by an argument, so the call needs all of it.
+    /// A capability that an argument names. The call needs all of it.
     Exact(Capability),
-    /// Named by the manifest, so the call may need only a part.
+    /// A capability that the manifest names. The call may need only part of it.
     Fixed(Capability),
     /// Whichever HTTP origins are granted.
     AnyOrigin,
     /// Whichever secrets are granted.
     AnySecret,
-    /// Whatever a person has granted, for a plugin with no manifest of its own. It never asks.
+    /// Whatever a person has granted, for a plugin with no manifest of its own. This never asks.
     Granted,
 }
 
 /// An argument whose value cannot scope a capability.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("argument `{argument}`: {fix}")]
+#[error("argument `{argument}`: {problem}")]
 pub struct FillError {
     argument: String,
-    fix: String,
+    problem: ArgumentProblem,
+}
+
+/// What is wrong with an argument's value. Each message gives the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+enum ArgumentProblem {
+    #[error("expected a string or an array of strings")]
+    NotStrings,
+    #[error("remove the NUL character")]
+    Nul,
+    #[error("give at most {MAX_TARGETS} in one call")]
+    TooManyTargets,
+    #[error(
+        "the path is relative and there is no workspace; give an absolute path, or start Toolpen \
+         with --workspace DIR"
+    )]
+    NoWorkspace,
+    #[error("expected a full URL, such as https://example.org/ ({0})")]
+    InvalidUrl(url::ParseError),
+    #[error("expected an HTTP method, such as GET or POST")]
+    InvalidMethod,
+    #[error("start with the program to run")]
+    NoProgram,
+    #[error(transparent)]
+    Syntax(#[from] SyntaxError),
 }
 
 impl CapabilityRequest {
@@ -95,24 +120,30 @@ impl CapabilityRequest {
     pub fn fill(&self, arguments: &Value, places: &Places) -> Result<Vec<Want>, FillError> {
         match self {
             Self::Fixed(fixed) => Ok(Vec::from_iter(fixed.anchored(places).map(Want::Fixed))),
-            Self::Read(name) => each(arguments, name, |p| path(p, places).map(Capability::Read)),
-            Self::Write(name) => each(arguments, name, |p| path(p, places).map(Capability::Write)),
+            Self::Read(name) => exact_wants(arguments, name, |path| {
+                Ok(Capability::Read(anchor_argument(path, places)?))
+            }),
+            Self::Write(name) => exact_wants(arguments, name, |path| {
+                Ok(Capability::Write(anchor_argument(path, places)?))
+            }),
             Self::Net { method, url } => {
                 let method = method.fill(arguments)?;
-                each(arguments, url, |url| net(method.as_deref(), url))
+                exact_wants(arguments, url, |url| {
+                    let url = Url::parse(url).map_err(ArgumentProblem::InvalidUrl)?;
+                    Ok(Capability::Net(NetRule::literal(method.as_deref(), &url)?))
+                })
             }
-            Self::Sql(name) => each(arguments, name, |database| {
-                Ok(Capability::Sql(spelling::name(database)?))
+            Self::Sql(name) => exact_wants(arguments, name, |database| {
+                Ok(Capability::Sql(parse_name(database)?))
             }),
             Self::Exec(name) if arguments[name].is_null() => Ok(Vec::new()),
             Self::Exec(name) => {
-                let argv: Vec<_> = strings(arguments, name)?
-                    .into_iter()
-                    .map(String::from)
-                    .collect();
-                if argv.first().is_none_or(String::is_empty) {
-                    return Err(FillError::new(name, "start with the program to run"));
+                let argv = strings(arguments, name)?;
+                if argv.first().is_none_or(|program| program.is_empty()) {
+                    return Err(FillError::new(name, ArgumentProblem::NoProgram));
                 }
+
+                let argv = argv.into_iter().map(String::from).collect();
                 Ok(vec![Want::Exact(Capability::Exec(argv))])
             }
             Self::AnyOrigin => Ok(vec![Want::AnyOrigin]),
@@ -140,9 +171,9 @@ impl Method {
             Self::Any => Ok(None),
             Self::Fixed(method) => Ok(Some(method.clone())),
             Self::Argument(name) if arguments[name].is_null() => Ok(Some("GET".into())),
-            Self::Argument(name) => normal_method(arguments[name].as_str().unwrap_or_default())
+            Self::Argument(name) => normalise_method(arguments[name].as_str().unwrap_or_default())
                 .map(Some)
-                .map_err(|_| FillError::new(name, "expected an HTTP method, such as GET or POST")),
+                .map_err(|_| FillError::new(name, ArgumentProblem::InvalidMethod)),
         }
     }
 }
@@ -150,7 +181,7 @@ impl Method {
 impl Want {
     /// Whether `capability` is under this ceiling, so that the call may ask for it.
     ///
-    /// Whether a host may resolve to a private address is for the person to say, not the manifest.
+    /// Only a person, and not the manifest, decides whether a host may have a private address.
     pub fn covers(&self, capability: &Capability) -> bool {
         match (self, capability) {
             (Self::Exact(own) | Self::Fixed(own), Capability::Net(rule)) => {
@@ -165,65 +196,52 @@ impl Want {
 }
 
 impl FillError {
-    fn new(argument: &str, fix: impl Into<String>) -> Self {
+    fn new(argument: &str, problem: ArgumentProblem) -> Self {
         Self {
             argument: argument.into(),
-            fix: fix.into(),
+            problem,
         }
     }
 }
 
+/// The strings in the argument `name`, which may be one string, an array of strings or absent.
 fn strings<'a>(arguments: &'a Value, name: &str) -> Result<Vec<&'a str>, FillError> {
     let values = match &arguments[name] {
         Value::Null => &[],
         Value::Array(values) => values.as_slice(),
         value => std::slice::from_ref(value),
     };
+
     let string = |value: &'a Value| match value.as_str() {
-        Some(text) if text.contains('\0') => Err(FillError::new(name, "remove the NUL character")),
+        Some(text) if text.contains('\0') => Err(FillError::new(name, ArgumentProblem::Nul)),
         Some(text) => Ok(text),
-        None => Err(FillError::new(
-            name,
-            "expected a string or an array of strings",
-        )),
+        None => Err(FillError::new(name, ArgumentProblem::NotStrings)),
     };
     values.iter().map(string).collect()
 }
 
 /// One exact want for each string in the argument `name`.
-fn each(
+fn exact_wants(
     arguments: &Value,
     name: &str,
-    capability: impl Fn(&str) -> Result<Capability, String>,
+    capability: impl Fn(&str) -> Result<Capability, ArgumentProblem>,
 ) -> Result<Vec<Want>, FillError> {
     let targets = strings(arguments, name)?;
     if targets.len() > MAX_TARGETS {
-        return Err(FillError::new(
-            name,
-            format!("give at most {MAX_TARGETS} in one call"),
-        ));
+        return Err(FillError::new(name, ArgumentProblem::TooManyTargets));
     }
-    let wants = targets
+
+    targets
         .into_iter()
-        .map(|target| capability(target).map(Want::Exact));
-    wants
+        .map(|target| capability(target).map(Want::Exact))
         .collect::<Result<_, _>>()
-        .map_err(|fix| FillError::new(name, fix))
+        .map_err(|problem| FillError::new(name, problem))
 }
 
-fn path(text: &str, places: &Places) -> Result<PathBuf, String> {
-    places.anchor_literal(Path::new(text)).ok_or_else(|| {
-        "the path is relative and there is no workspace; give an absolute path, or start Toolpen \
-         with --workspace DIR"
-            .into()
-    })
-}
-
-fn net(method: Option<&str>, url: &str) -> Result<Capability, String> {
-    let url = Url::parse(url)
-        .map_err(|error| format!("expected a full URL, such as https://example.org/ ({error})"))?;
-    let rule = NetRule::for_url(method, &url).map_err(|error| error.fix)?;
-    Ok(Capability::Net(rule))
+fn anchor_argument(path: &str, places: &Places) -> Result<PathBuf, ArgumentProblem> {
+    places
+        .anchor_literal(Path::new(path))
+        .ok_or(ArgumentProblem::NoWorkspace)
 }
 
 serde_as_spelling!(CapabilityRequest);
@@ -232,28 +250,27 @@ impl FromStr for CapabilityRequest {
     type Err = CapabilityError;
 
     fn from_str(spelling: &str) -> Result<Self, CapabilityError> {
-        let invalid = |fix| CapabilityError::new(spelling, fix);
-        let (kind, scope) = spelling.split_once(':').unwrap_or((spelling, ""));
-        let (kind, scope) = (kind.trim(), scope.trim());
+        let invalid = |cause| CapabilityError::new(spelling, cause);
+        let (kind, scope) = split_kind(spelling);
+
         if kind == "net"
             && let Some((method, url)) = scope.split_once(' ')
             && let Some(url) = placeholder(url.trim_start())
         {
             let method = match placeholder(method) {
                 Some(name) => Method::Argument(name.into()),
-                None => Method::Fixed(normal_method(method).map_err(invalid)?),
+                None => Method::Fixed(normalise_method(method).map_err(invalid)?),
             };
             return Ok(Self::Net {
                 method,
                 url: url.into(),
             });
         }
+
         match (kind, placeholder(scope).map(String::from)) {
             ("read", Some(name)) => Ok(Self::Read(name)),
             ("write", Some(name)) => Ok(Self::Write(name)),
-            ("commit", _) => Err(invalid(
-                "only a person can waive the review of changes; request write:PATH",
-            )),
+            ("commit", _) => Err(invalid(SyntaxError::CommitInManifest)),
             ("net", Some(url)) => Ok(Self::Net {
                 method: Method::Any,
                 url,
@@ -262,10 +279,9 @@ impl FromStr for CapabilityRequest {
             ("exec", Some(name)) => Ok(Self::Exec(name)),
             ("net", None) if scope == "*" => Ok(Self::AnyOrigin),
             ("secret", None) if scope == "*" => Ok(Self::AnySecret),
-            _ if scope.contains('{') && !scope.contains('"') => Err(invalid(
-                "an argument stands for a whole scope, as in read:{path}, write:{path}, net:{url}, \
-                 net:{method} {url}, sql:{database} or exec:{command}",
-            )),
+            _ if scope.contains('{') && !scope.contains('"') => {
+                Err(invalid(SyntaxError::PartialPlaceholder))
+            }
             _ => spelling.parse().map(Self::Fixed),
         }
     }

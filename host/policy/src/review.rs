@@ -7,11 +7,11 @@ use crate::{ApprovalMode, Capability, Facts};
 /// What happens to a call's staged changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Review {
-    /// They are committed.
+    /// The changes are committed without a question.
     Waived,
     /// A person sees the diff and decides.
     Ask,
-    /// It would ask, and the mode is [`ApprovalMode::Never`].
+    /// The changes would need a question, and the mode is [`ApprovalMode::Never`].
     Deny,
 }
 
@@ -21,19 +21,22 @@ pub fn review<'a>(
     workspace: Option<&Path>,
     facts: &Facts<'_>,
 ) -> Review {
-    let edits = workspace
+    // The `edits` mode acts as a grant of `commit:.`.
+    let implied = workspace
         .filter(|_| facts.mode == ApprovalMode::Edits)
         .map(|path| Capability::Commit(path.into()));
+
     let is_waived = |path: &Path| {
         let wanted = Capability::Commit(path.into());
         let mut waivers = facts
             .grants
             .iter()
             .map(|grant| &grant.capability)
-            .chain(&edits);
+            .chain(&implied);
         waivers.any(|waiver| waiver.covers(&wanted))
             && !facts.denies.iter().any(|rule| rule.forbids(&wanted))
     };
+
     match facts.mode {
         ApprovalMode::Always => Review::Ask,
         _ if paths.all(is_waived) => Review::Waived,
@@ -83,6 +86,7 @@ mod tests {
                 mode,
                 ..Facts::default()
             };
+
             let decided = review(paths.iter().map(Path::new), Some(Path::new("/w")), &facts);
             assert_eq!(decided, expected, "{mode} {allow} {deny} {paths:?}");
         }

@@ -1,34 +1,37 @@
-//! Spellings survive a round trip, `covers` and `forbids` keep their laws, and a decision gives nothing more.
+//! Capabilities survive a round trip through text, `covers` and `forbids` are transitive, and a
+//! decision allows no more than was wanted and granted.
 //!
-//! Each line of the input is tried as a capability, as a request, and as the value of a path or URL argument.
+//! Each line of the input is tried as a capability, as a request, and as the value of a path or URL
+//! argument.
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
 
 use serde_json::json;
-use toolpen_policy::{Capability, Decision, Facts, Grant, Places, CapabilityRequest, Source, Want, decide};
+use toolpen_policy::{
+    Capability, CapabilityRequest, Decision, Facts, Grant, Places, Source, Want, decide,
+};
 
-/// The laws are checked on every three capabilities. In decisions, the last is the deny rule.
-const MOST_LINES: usize = 6;
+/// Every triple of capabilities is checked. In decisions, the last capability is the deny rule.
+const MAX_LINES: usize = 6;
 
 pub fn check(input: &[u8]) -> bool {
     let places = Places {
         workspace: Some("/home/me/work".into()),
         home: Some("/home/me".into()),
     };
+
     let mut all = Vec::new();
-    for line in String::from_utf8_lossy(input).lines().take(MOST_LINES) {
-        line.parse::<CapabilityRequest>().iter().for_each(round_trips);
-        all.extend(
-            line.parse::<Capability>()
-                .ok()
-                .or_else(|| as_argument(line, &places))
-                .map(|capability| {
-                    round_trips(&capability);
-                    anchor(&capability, &places)
-                }),
-        );
+    for line in String::from_utf8_lossy(input).lines().take(MAX_LINES) {
+        line.parse::<CapabilityRequest>()
+            .iter()
+            .for_each(round_trips);
+        if let Some(capability) = line.parse().ok().or_else(|| as_argument(line, &places)) {
+            round_trips(&capability);
+            all.push(anchor(&capability, &places));
+        }
     }
+
     for a in &all {
         assert!(a.covers(a) && a.forbids(a) && a.widened().covers(a), "{a}");
         allows_no_more(&Want::AnyOrigin, a, &all[all.len() - 1]);
@@ -37,12 +40,13 @@ pub fn check(input: &[u8]) -> bool {
                 !(a.covers(b) && b.covers(a)) || a == b,
                 "{a} and {b} are one capability"
             );
-            all.iter().for_each(|c| keep_the_laws(a, b, c));
+            all.iter().for_each(|c| check_transitivity(a, b, c));
             for want in [Want::Exact(a.clone()), Want::Fixed(a.clone())] {
                 allows_no_more(&want, b, &all[all.len() - 1]);
             }
         }
     }
+
     all.iter()
         .any(|a| all.iter().any(|b| a != b && a.covers(b)))
 }
@@ -58,11 +62,11 @@ fn as_argument(value: &str, places: &Places) -> Option<Capability> {
         request
             .parse::<CapabilityRequest>()
             .unwrap()
-            .fill(&json!({"it": value}), places)
+            .fill(&json!({"target": value}), places)
             .ok()
     };
-    match fill("net:GET {it}")
-        .or_else(|| fill("read:{it}"))?
+    match fill("net:GET {target}")
+        .or_else(|| fill("read:{target}"))?
         .as_slice()
     {
         [Want::Exact(capability)] => Some(capability.clone()),
@@ -72,7 +76,8 @@ fn as_argument(value: &str, places: &Places) -> Option<Capability> {
 
 fn anchor(capability: &Capability, places: &Places) -> Capability {
     let anchored = capability.anchored(places).unwrap();
-    // What a person is shown, and may paste into a flag, means the same.
+
+    // The text that a person is shown, and may paste into a flag, means the same capability.
     let shown = anchored.relative(places).to_string();
     assert_eq!(
         shown
@@ -86,7 +91,7 @@ fn anchor(capability: &Capability, places: &Places) -> Capability {
     anchored
 }
 
-fn keep_the_laws(a: &Capability, b: &Capability, c: &Capability) {
+fn check_transitivity(a: &Capability, b: &Capability, c: &Capability) {
     if a.covers(b) && b.covers(c) {
         assert!(a.covers(c), "{a} covers {b}, which covers {c}");
     }
@@ -106,12 +111,13 @@ fn allows_no_more(want: &Want, granted: &Capability, denied: &Capability) {
         denies: std::slice::from_ref(denied),
         ..Facts::default()
     };
+
     match (decide(&facts), want) {
         (Decision::Allow { access, .. }, _) => {
-            let is_due = |held: &Capability| {
+            let is_justified = |held: &Capability| {
                 want.covers(held) && granted.covers(held) && !denied.forbids(held)
             };
-            assert!(access.iter().all(is_due), "{facts:?} gave {access:?}");
+            assert!(access.iter().all(is_justified), "{facts:?} gave {access:?}");
         }
         (refused, Want::Exact(wanted) | Want::Fixed(wanted)) => {
             assert!(

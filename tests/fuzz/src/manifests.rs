@@ -1,4 +1,5 @@
-//! A manifest survives a round trip, its tools get usable names, and no change in what it requests goes unsaid.
+//! A manifest survives a round trip, its tools get usable names, and every change in what it
+//! requests is reported.
 //!
 //! The input is two versions of a manifest and the arguments of a call.
 
@@ -20,26 +21,33 @@ pub fn check(input: &[u8]) -> bool {
         names_are_usable(manifest);
         arguments_scope_only_their_own_kind(manifest, &arguments);
     }
+
     let [old, new] = &manifests[..] else {
         return false;
     };
-    let said = old.differences(new);
-    assert!(!said.concat().contains(['\n', '\r', '\x1b']), "{said:?}");
+    let reported = old.differences(new);
+    assert!(
+        !reported.concat().contains(['\n', '\r', '\x1b']),
+        "{reported:?}"
+    );
+
     for tool in &new.tools {
         let before = old.tools.iter().find(|before| before.name == tool.name);
         for request in &tool.capabilities {
             let is_known = before.is_some_and(|before| before.capabilities.contains(request));
             assert!(
                 is_known
-                    || said
+                    || reported
                         .iter()
                         .any(|line| line.ends_with(&format!("requests {request}"))),
-                "{said:?}"
+                "{reported:?}"
             );
         }
-        let is_same = before
-            .is_some_and(|it| it.approval == tool.approval && it.description == tool.description);
-        assert!(is_same || !said.is_empty(), "{tool:?}");
+
+        let is_same = before.is_some_and(|old| {
+            old.approval == tool.approval && old.description == tool.description
+        });
+        assert!(is_same || !reported.is_empty(), "{tool:?}");
     }
     true
 }

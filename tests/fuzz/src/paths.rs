@@ -1,4 +1,5 @@
-//! A path leads where the kernel would take it or is refused for cause, and no answer tells what lies out of reach.
+//! A path either resolves as the kernel would resolve it or is refused for a valid reason, and no
+//! answer reveals what lies out of reach.
 //!
 //! The input's first lines are the targets of [`LINKS`], and the others are paths to look up.
 
@@ -11,7 +12,7 @@ use toolpen_files::{
     Access, Error, Kind, Meter, OpenOptions, Opened, Patterns, Quota, Rules, View, real_path,
 };
 
-/// The workspace is `w`, and all that is granted. In it, `h` is hidden.
+/// The workspace is `w`, which is the only grant. The name `h` is hidden.
 const IN_REACH: [&str; 3] = ["w/f", "w/a/f", "w/a/b/f"];
 const OUT_OF_REACH: [&str; 3] = ["w/h/f", "o/f", "o/a/f"];
 const LINKS: [&str; 3] = ["w/l", "w/a/m", "w/a/b/n"];
@@ -32,6 +33,7 @@ pub fn check(input: &[u8]) -> bool {
         }
     };
     let text: String = input.iter().map(letter).map(char::from).collect();
+
     let lines: Vec<_> = text
         .lines()
         .filter(|line| !line.is_empty())
@@ -40,12 +42,13 @@ pub fn check(input: &[u8]) -> bool {
     let Some((targets, paths)) = lines.split_at_checked(LINKS.len()) else {
         return false;
     };
+
     TREES.with(|trees| {
         trees.iter().for_each(|tree| tree.point_links_at(targets));
         let mut any_found = false;
         for (path, follow) in paths.iter().flat_map(|path| [(path, true), (path, false)]) {
-            let [full, bare] = trees.each_ref().map(|tree| tree.look_up(path, follow));
-            assert_eq!(full, bare, "{path} with links to {targets:?}");
+            let [full, sparse] = trees.each_ref().map(|tree| tree.look_up(path, follow));
+            assert_eq!(full, sparse, "{path} with links to {targets:?}");
             any_found |= matches!(full, Some(Ok(Kind::File)));
         }
         any_found
@@ -68,13 +71,12 @@ impl Tree {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
             fs::write(&file, file.to_str().unwrap()).unwrap();
         }
-        let (workspace, patterns) = (
-            root.join("w"),
-            Patterns {
-                hide: vec!["h".into()],
-                ..Patterns::default()
-            },
-        );
+
+        let workspace = root.join("w");
+        let patterns = Patterns {
+            hide: vec!["h".into()],
+            ..Patterns::default()
+        };
         let rules = Arc::new(Rules::new(&patterns, Some(&workspace), Vec::new()).unwrap());
         Self {
             root,
@@ -84,8 +86,8 @@ impl Tree {
         }
     }
 
-    /// An absolute path starts at the tree's root.
-    fn spell(&self, path: &str) -> String {
+    /// Makes an absolute path start at the root of the tree.
+    fn rooted(&self, path: &str) -> String {
         if path.starts_with('/') {
             format!("{}{path}", self.root.display())
         } else {
@@ -96,7 +98,7 @@ impl Tree {
     fn point_links_at(&self, targets: &[&str]) {
         for (link, target) in LINKS.map(|link| self.root.join(link)).iter().zip(targets) {
             _ = fs::remove_file(link);
-            symlink(self.spell(target), link).unwrap();
+            symlink(self.rooted(target), link).unwrap();
         }
     }
 
@@ -105,22 +107,20 @@ impl Tree {
             .is_ok_and(|inside| inside.iter().all(|name| name != "h"))
     }
 
-    /// What a guest learns, once it is checked against the kernel. `None` is a refusal.
+    /// Checks what a guest learns against the kernel, and returns it. `None` is a refusal.
     fn look_up(&self, path: &str, follow: bool) -> Option<Result<Kind, io::ErrorKind>> {
         let access = Access {
             read: vec![self.workspace.clone()],
             ..Access::default()
         };
-        let mut view = View::new(
-            self.rules.clone(),
-            access,
-            Quota {
-                bytes: 0,
-                files: 0,
-                meter: Arc::new(Empty),
-            },
-        );
-        let path = self.spell(path);
+        let quota = Quota {
+            bytes: 0,
+            files: 0,
+            meter: Arc::new(EmptyMeter),
+        };
+        let mut view = View::new(self.rules.clone(), access, quota);
+
+        let path = self.rooted(path);
         let ours = match view.metadata(&self.workspace, &path, follow) {
             Ok(metadata) => Ok(metadata.kind),
             Err(Error::Io(error)) => Err(error.kind()),
@@ -133,26 +133,24 @@ impl Tree {
                 return None;
             }
         };
+
         let whole = self.workspace.join(&path);
-        let kernels = if follow {
+        let expected = if follow {
             whole.metadata()
         } else {
             whole.symlink_metadata()
         };
         assert_eq!(
             ours,
-            kernels.map(kind_of).map_err(|error| error.kind()),
+            expected.map(kind_of).map_err(|error| error.kind()),
             "{path}"
         );
 
-        if let Ok(Opened::File(file)) = view.open(
-            &self.workspace,
-            &path,
-            OpenOptions {
-                follow,
-                ..Default::default()
-            },
-        ) {
+        let options = OpenOptions {
+            follow,
+            ..OpenOptions::default()
+        };
+        if let Ok(Opened::File(file)) = view.open(&self.workspace, &path, options) {
             let real = whole.canonicalize().unwrap();
             assert!(self.is_in_reach(&real), "{path}");
             assert_eq!(
@@ -176,9 +174,9 @@ fn kind_of(metadata: fs::Metadata) -> Kind {
     }
 }
 
-struct Empty;
+struct EmptyMeter;
 
-impl Meter for Empty {
+impl Meter for EmptyMeter {
     fn take(&self, _: usize) -> bool {
         false
     }

@@ -9,13 +9,15 @@ fn request(url: &str) -> Capability {
 
 #[test]
 fn only_the_public_internet_is_public() {
-    let public = "9.255.255.255 11.0.0.0 100.128.0.0 172.15.255.255 172.32.0.0 192.169.0.0 223.255.255.255 \
-                  2600::1 2001:200::1 ::ffff:11.0.0.1 64:ff9b::11.0.0.1";
-    let other = "0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.0 100.127.255.255 127.0.0.1 127.255.0.1 169.254.0.1 172.16.0.0 \
-                 172.31.255.255 192.0.0.1 192.0.2.1 192.168.0.1 198.19.0.1 224.0.0.1 255.255.255.255 \
-                 :: ::1 fe80::1 fec0::1 fc00::1 fd00::1 ff02::1 2001::1 2001:db8::1 2002:a00:1:: ::11.0.0.1 \
-                 ::ffff:127.0.0.1 ::ffff:10.0.0.1 ::ffff:169.254.0.1 \
+    let public = "9.255.255.255 11.0.0.0 100.128.0.0 172.15.255.255 172.32.0.0 192.169.0.0 \
+                  223.255.255.255 2600::1 2001:200::1 ::ffff:11.0.0.1 64:ff9b::11.0.0.1";
+    let other = "0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.0 100.127.255.255 127.0.0.1 127.255.0.1 \
+                 169.254.0.1 172.16.0.0 172.31.255.255 192.0.0.1 192.0.2.1 192.168.0.1 198.19.0.1 \
+                 224.0.0.1 255.255.255.255 \
+                 :: ::1 fe80::1 fec0::1 fc00::1 fd00::1 ff02::1 2001::1 2001:db8::1 2002:a00:1:: \
+                 ::11.0.0.1 ::ffff:127.0.0.1 ::ffff:10.0.0.1 ::ffff:169.254.0.1 \
                  64:ff9b::127.0.0.1 64:ff9b::192.168.0.1 64:ff9b:1::11.0.0.1";
+
     for (addresses, expected) in [(public, true), (other, false)] {
         for address in addresses.split_whitespace() {
             assert_eq!(is_public(address.parse().unwrap()), expected, "{address}");
@@ -27,7 +29,8 @@ fn only_the_public_internet_is_public() {
 fn loopback_is_known_by_its_spelling() {
     let loopback =
         "localhost LOCALHOST. a.b.localhost 127.0.0.1 127.9.9.9 0x7f.1 [::1] [::ffff:127.0.0.1]";
-    let other = "localhost.example notlocalhost 127.0.0.1.example 0.0.0.0 10.0.0.1 [::] [64:ff9b::127.0.0.1]";
+    let other = "localhost.example notlocalhost 127.0.0.1.example 0.0.0.0 10.0.0.1 [::] \
+                 [64:ff9b::127.0.0.1]";
     for (hosts, expected) in [(loopback, true), (other, false)] {
         for host in hosts.split_whitespace() {
             assert_eq!(
@@ -41,7 +44,8 @@ fn loopback_is_known_by_its_spelling() {
 
 #[test]
 fn odd_spellings_of_an_address_are_that_address() {
-    let spellings = "2130706433 0x7f000001 0177.0.0.1 127.1 127.0.0.1. %31%32%37.0.0.1 １２７。０。０。１ [::ffff:7f00:1]";
+    let spellings = "2130706433 0x7f000001 0177.0.0.1 127.1 127.0.0.1. %31%32%37.0.0.1 \
+                     １２７。０。０。１ [::ffff:7f00:1]";
     for host in spellings.split(' ') {
         let wanted = request(&format!("http://{host}/"));
         assert_eq!(wanted, cap("net:GET http://127.0.0.1"), "{host}");
