@@ -169,10 +169,9 @@ impl Facts<'_> {
             return Ok(self.narrowed_grants(|granted| accepts(granted).then(|| granted.clone())));
         };
 
-        let mut parts = self.narrowed_grants(|granted| wanted.intersection(granted));
+        let parts = self.narrowed_grants(|granted| wanted.intersection(granted));
         if parts.iter().any(|part| part.capability.covers(wanted)) {
-            parts.retain(|part| part.capability.covers(wanted));
-            return Ok(parts);
+            return Ok(without_redundant(parts, wanted));
         }
 
         // Someone who wrote `read:docs` for a plugin that requests `read:.` has already answered.
@@ -198,6 +197,26 @@ impl Facts<'_> {
         }
         parts
     }
+}
+
+/// Keeps the parts that cover `wanted`, and any narrower part that gives more than they do. A grant
+/// of one page that says `private` is such a part, beside a grant of the origin that does not.
+fn without_redundant(mut parts: Vec<Grant>, wanted: &Capability) -> Vec<Grant> {
+    // This is the usual case, and it needs no allocation.
+    if parts.iter().all(|part| part.capability.covers(wanted)) {
+        return parts;
+    }
+
+    let covering: Vec<_> = parts
+        .iter()
+        .map(|part| part.capability.clone())
+        .filter(|capability| capability.covers(wanted))
+        .collect();
+    parts.retain(|part| {
+        let is_covered = covering.iter().any(|wide| wide.covers(&part.capability));
+        part.capability.covers(wanted) || !is_covered
+    });
+    parts
 }
 
 /// Adds `new` to a set in which no entry covers another.

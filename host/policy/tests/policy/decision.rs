@@ -152,6 +152,32 @@ fn sources_are_those_that_served() {
 }
 
 #[test]
+fn a_narrower_private_grant_is_kept_beside_a_covering_one() {
+    let origin = "net:http://wiki.corp:81";
+    let private_page = "net:GET http://wiki.corp:81/page private";
+    let grants = &[
+        grant(origin, Config),
+        grant(private_page, Answer),
+        // The grant of the origin already gives all of this one.
+        grant("net:GET http://wiki.corp:81/other", Flag),
+    ];
+
+    for want in [exact(origin), fixed(origin)] {
+        let decision = decide(&Facts {
+            wants: &[want],
+            grants,
+            ..Facts::default()
+        });
+
+        let expected = Decision::Allow {
+            access: vec![cap(origin), cap(private_page)],
+            sources: vec![Config, Answer],
+        };
+        assert_eq!(decision, expected);
+    }
+}
+
+#[test]
 fn confirmation() {
     for (mode, wants_approval, bytes_changed, confirmed, expected) in [
         ("ask", false, false, false, "allow "),
