@@ -9,8 +9,8 @@ use crate::{Reason, Rules};
 
 /// What one call was granted and denied. A denial overrides a grant.
 ///
-/// Each path is the absolute [real path](crate::real_path) of a file or a directory. Links in these
-/// paths are never followed: only fully resolved paths are compared with them.
+/// Each path is the absolute [real path](crate::real_path()) of a file or a directory. Links in
+/// these paths are never followed: only fully resolved paths are compared with them.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     /// What may be read.
