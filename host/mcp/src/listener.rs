@@ -18,6 +18,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
+use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
@@ -29,9 +30,9 @@ use crate::Error;
 
 const ACCEPT_BACKLOG: u32 = 1024;
 const MAX_ANONYMOUS_CONNECTIONS: usize = 128;
-/// How long an anonymous connection may stay open while another waits for its permit.
+/// How long a connection is safe from being closed for the sake of another that waits.
 const CONTENDED_TIMEOUT: Duration = Duration::from_secs(1);
-/// How long an anonymous connection may stay open otherwise.
+/// How long an anonymous connection may stay open when no other waits.
 const ANONYMOUS_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an authenticated connection may idle. Clients close their idle connections sooner.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(5);
@@ -41,6 +42,9 @@ const IDLE_TIMEOUT: Duration = Duration::from_mins(5);
 /// A connection is anonymous until a handler passes one of its requests to [`mark_authenticated`].
 /// Anonymous connections are few and are closed within seconds, so a client with no token can
 /// neither use up the file descriptors nor shut others out by idling.
+///
+/// Connections take at most half of the process's file descriptors, because calls need the rest.
+/// Further clients wait to be accepted, and idle connections are closed for them.
 #[derive(Debug)]
 pub struct Listener {
     address: SocketAddr,
@@ -85,25 +89,28 @@ impl Listener {
     pub async fn serve(self, router: Router, shutdown: CancellationToken) {
         let _claim = self.claim;
         let mut socket = self.socket.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let slots = Arc::new(Semaphore::new(max_connections()));
         let permits = Arc::new(Semaphore::new(MAX_ANONYMOUS_CONNECTIONS));
-        let contended = watch::Sender::new(false);
+        let contention = watch::Sender::new(Contention::None);
         let connections = TaskTracker::new();
 
         let accept = async {
             loop {
                 let (stream, _) = socket.accept().await;
+                let slot = acquire(&slots, &contention, Contention::AllConnections).await;
+                let permit = acquire(&permits, &contention, Contention::Anonymous).await;
 
-                contended.send_replace(permits.available_permits() == 0);
-                let permit = AnonymousPermit::acquire(permits.clone()).await;
-                contended.send_replace(false);
-
-                connections.spawn(serve_connection(
+                let serving = serve_connection(
                     stream,
                     router.clone(),
-                    permit,
-                    contended.subscribe(),
+                    AnonymousPermit::new(permit),
+                    contention.subscribe(),
                     shutdown.child_token(),
-                ));
+                );
+                connections.spawn(async move {
+                    serving.await;
+                    drop(slot);
+                });
             }
         };
         shutdown.run_until_cancelled(accept).await;
@@ -112,6 +119,36 @@ impl Listener {
         connections.close();
         connections.wait().await;
     }
+}
+
+/// The limit at which a new connection waits.
+#[derive(Clone, Copy, PartialEq)]
+enum Contention {
+    None,
+    Anonymous,
+    AllConnections,
+}
+
+fn max_connections() -> usize {
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let half = usize::try_from(descriptors / 2).unwrap_or(usize::MAX);
+    half.clamp(1, Semaphore::MAX_PERMITS)
+}
+
+/// Takes a permit. For as long as there is none, `contention` is set to `limit`.
+async fn acquire(
+    permits: &Arc<Semaphore>,
+    contention: &watch::Sender<Contention>,
+    limit: Contention,
+) -> Option<OwnedSemaphorePermit> {
+    if let Ok(permit) = permits.clone().try_acquire_owned() {
+        return Some(permit);
+    }
+
+    contention.send_replace(limit);
+    let permit = permits.clone().acquire_owned().await.ok();
+    contention.send_replace(Contention::None);
+    permit
 }
 
 fn bind_socket(address: SocketAddr) -> io::Result<TcpSocket> {
@@ -128,7 +165,7 @@ async fn serve_connection(
     stream: TcpStream,
     router: Router,
     permit: AnonymousPermit,
-    contended: watch::Receiver<bool>,
+    contention: watch::Receiver<Contention>,
     shutdown: CancellationToken,
 ) {
     let router = TowerToHyperService::new(router);
@@ -151,15 +188,31 @@ async fn serve_connection(
         .header_read_timeout(IDLE_TIMEOUT);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
 
+    let serve = async {
+        tokio::select! {
+            biased;
+            _ = &mut connection => return,
+            () = slot_is_wanted(contention.clone()) => {}
+            () = shutdown.cancelled() => {}
+        }
+
+        // This closes an idle connection at once, and a busy one after its reply.
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    };
+
     tokio::select! {
         biased;
-        _ = &mut connection => {}
-        () = permit.expired(contended) => {}
-        () = shutdown.cancelled() => {
-            connection.as_mut().graceful_shutdown();
-            let _ = connection.await;
-        }
+        () = serve => {}
+        () = permit.expired(contention.clone()) => {}
     }
+}
+
+async fn slot_is_wanted(mut contention: watch::Receiver<Contention>) {
+    sleep(CONTENDED_TIMEOUT).await;
+    let _ = contention
+        .wait_for(|limit| *limit == Contention::AllConnections)
+        .await;
 }
 
 /// The permit that a connection holds while it is anonymous. Each of its requests carries a clone.
@@ -167,8 +220,7 @@ async fn serve_connection(
 struct AnonymousPermit(Arc<Mutex<Option<OwnedSemaphorePermit>>>);
 
 impl AnonymousPermit {
-    async fn acquire(permits: Arc<Semaphore>) -> Self {
-        let permit = permits.acquire_owned().await.ok();
+    fn new(permit: Option<OwnedSemaphorePermit>) -> Self {
         Self(Arc::new(Mutex::new(permit)))
     }
 
@@ -182,10 +234,10 @@ impl AnonymousPermit {
 
     /// Waits until the permit has been held for too long. If it is released in time, this never
     /// returns.
-    async fn expired(&self, mut contended: watch::Receiver<bool>) {
+    async fn expired(&self, mut contention: watch::Receiver<Contention>) {
         sleep(CONTENDED_TIMEOUT).await;
-        let contention = contended.wait_for(|contended| *contended);
-        let _ = timeout(ANONYMOUS_TIMEOUT - CONTENDED_TIMEOUT, contention).await;
+        let contended = contention.wait_for(|limit| *limit != Contention::None);
+        let _ = timeout(ANONYMOUS_TIMEOUT - CONTENDED_TIMEOUT, contended).await;
 
         if !self.is_held() {
             std::future::pending().await

@@ -117,6 +117,30 @@ fn connections_without_a_token_are_few_and_brief() {
 }
 
 #[test]
+fn idle_connections_make_way_when_descriptors_are_few() {
+    let pen = Pen::new();
+    let few_descriptors = ["sh", "-c", r#"ulimit -n 128 && exec "$@""#, "sh"];
+    let serve = ["serve", "--http", "0", "--no-auth"];
+    let server = Listener::start(&mut pen.command_under(&few_descriptors, &serve));
+
+    // Each connection is served once and then left open, and there are more than descriptors.
+    let mut idle = Vec::new();
+    for _ in 0..150 {
+        let mut stream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        let request = b"HEAD /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n";
+        stream.write_all(request).unwrap();
+
+        let status = BufReader::new(&stream).lines().next().unwrap().unwrap();
+        assert_eq!(status, "HTTP/1.1 200 OK");
+        idle.push(stream);
+    }
+
+    let listing = server.call("list_dir", json!({})).result();
+    assert_eq!(listing["isError"], false, "{listing}");
+}
+
+#[test]
 fn metrics_show_no_tool_to_a_token_that_a_toolset_keeps_from_it() {
     let pen = Pen::new();
     let status = |server: &Listener, token| server.request("GET /metrics").by(token).status();
