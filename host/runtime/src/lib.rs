@@ -2,7 +2,7 @@
 //! person granted.
 //!
 //! A [`Host`] holds the catalog of tools, the sandbox and the store. A
-//! [`Session`] is one caller's line to it. Every call takes the same steps:
+//! [`Session`] is one caller's connection to it. Every call takes the same steps:
 //! its arguments are validated, a decision is made before any of its code
 //! runs, and it runs in a fresh instance under limits.
 //!
@@ -27,60 +27,50 @@
 //! | Let plugins generate text | [`Model`] |
 //! | See what happened | [`Outcome`], [`Host::log`] |
 
-mod answers;
-mod audit;
-mod blocking;
-mod builder;
-mod call;
-mod catalog;
-mod changes;
-mod checks;
-mod config;
-mod engine;
-mod grants;
-mod host;
-mod native;
-mod ports;
-mod services;
-mod session;
-mod state;
-mod store;
-mod terms;
+// Each of these layers imports only those above it. `docs/architecture.md` has a map.
 mod types;
-mod versions;
 
-pub use audit::{AuditEntry, Event, LogFilter, Verdict};
-pub use builder::HostBuilder;
-pub use call::{Call, Outcome, Part, Status};
-pub use catalog::{Broken, Listing, Plugin, PluginKind, Tool};
-pub use changes::ChangeRecord;
+mod config;
+
+mod store;
+
+mod services;
+
+mod engine;
+
+mod catalog;
+
+mod call;
+
+mod host;
+
+pub use call::Call;
+pub use catalog::{Broken, Listing, Plugin, RESERVED_NAMES, Tool};
+pub use config::flags::Subject;
 pub use config::home::Home;
-pub use engine::{COMPILE_COMMAND, compile_child};
-pub use grants::HeldGrant;
-pub use host::Host;
+pub use config::tokens::{TOKEN_VARIABLE, Token, TokenSource};
+pub use engine::{COMPILE_COMMAND, NativeError, NativeReply, with_cleanup_after};
 pub use host::api::{Api, ReplyTo};
-pub use native::{NativeError, NativeReply};
-pub use services::exec::{CommandApproval, SandboxException};
-pub use services::model::{Generation, Model, Prompt};
-pub use services::secrets::{Binding, KnownSecret, SecretError, SecretSource};
-pub use session::Session;
-pub use terms::Subject;
+pub use host::{Host, HostBuilder, Installation, PluginChange, Session, Succession, compile_child};
+pub use services::{
+    Binding, Generation, KnownSecret, Model, Prompt, SecretError, SecretSource,
+    install_crypto_provider,
+};
+pub use store::InstallLock;
+pub use store::audit::LogFilter;
+pub use store::ports::PortClaim;
 pub use toolpen_files::{Action, Change, ChangeSet, Content, Summary};
 pub use toolpen_policy as policy;
-pub use types::error::Error;
+pub use types::audit::{AuditEntry, Event, Verdict};
+pub use types::change::ChangeRecord;
+pub use types::error::{CommitFailure, ConfigError, Error, StoreFault};
+pub use types::grant::HeldGrant;
 pub use types::limits::Limits;
+pub use types::outcome::{Outcome, Part, Status};
+pub use types::plugin::PluginKind;
 pub use types::progress::{Progress, StepState};
 pub use types::question::{
-    Answer, Approver, ChangedPlugin, Permission, Proposal, Question, Scope, Topic,
+    Answer, Approver, ChangedPlugin, CommandApproval, Detail, Permission, Proposal, Question,
+    SandboxException, Scope, Topic,
 };
 pub use types::text::{visible, visible_lines};
-
-// What the `toolpen` binary needs for its servers, and an embedder does not.
-#[doc(hidden)]
-pub use {
-    catalog::RESERVED_NAMES,
-    config::tokens::{TOKEN_VARIABLE, Token, TokenSource},
-    engine::with_cleanup_after,
-    ports::PortClaim,
-    services::http_client::install_crypto,
-};

@@ -1,139 +1,90 @@
 //! The second step: gathering the facts for the policy's decision, and acting on it.
 
 use toolpen_policy::{
-    ApprovalMode, Capability, Decision, Denial, Facts, Grant, Kind, Source, Want, decide,
+    ApprovalMode, Capability, Decision, Denial, Facts, Grant, Source, Want, decide,
 };
 
-use super::record::Record;
-use super::stored::Stored;
-use super::{Exit, Outcome, Status, Validated};
-use crate::audit::Verdict;
-use crate::services::exec::{CommandApproval, CommandRequest, Runner};
-use crate::store::Answered;
-use crate::types::error::Error;
-use crate::types::question::{Answer, Permission, Topic};
-use crate::types::text::shortened;
+use super::approval::Approval;
+use super::record::CallRecord;
+use super::{Exit, Validated};
+use crate::services::{self, Activity};
+use crate::types::audit::Verdict;
+use crate::types::outcome::{Outcome, Status};
+use crate::types::question::{EarlierAnswers, Permission};
 
 /// A call that may run, with exactly the capabilities in `access`.
 pub(super) struct Authorized<'a> {
     call: Validated<'a>,
     access: Vec<Capability>,
-    /// All that the plugin holds, when the store was consulted.
-    grants: Vec<Grant>,
-    /// What `once` answers gave this call. A further question must not lose it.
-    once: Vec<Capability>,
-    /// What answers gave its native commands, which a further question must not lose either.
-    leaves: Vec<CommandApproval>,
+    /// All that the plugin holds, if that is more than its policy's grants.
+    grants: Option<Vec<Grant>>,
+    approved: EarlierAnswers,
 }
 
 impl<'a> Authorized<'a> {
-    pub fn decide(call: Validated<'a>, record: &mut Record<'_>) -> Result<Self, Exit> {
-        let terms = call.terms();
-        let name = call.tool().name();
-        let mode = call.host().config.approval;
-        let approval = call
+    pub async fn decide(call: Validated<'a>, record: &mut CallRecord<'_>) -> Result<Self, Exit> {
+        // An answer is stored together with what it grants, so it is collected before the grants
+        // are read.
+        let Approval {
+            by: approved_by,
+            given: approved,
+        } = call.collect_answer(record).await?;
+        let (mut grants, changed) = call.stored_grants().await?;
+
+        let policy = call.policy();
+        let once = approved.capabilities.iter().cloned();
+        grants.extend(once.map(|capability| Grant {
+            capability,
+            source: Source::Answer,
+        }));
+        let grants = (!grants.is_empty()).then(|| [grants, policy.grants.clone()].concat());
+
+        let manifest_approval = call
             .tool()
             .manifest()
             .approval
             .as_ref()
             .filter(|approval| approval.applies(call.arguments()));
-
-        let is_settled =
-            approval.is_none() && mode != ApprovalMode::Always && call.is_settled_without_store();
-        let Stored {
-            mut grants,
-            changed,
-            answered,
-            reply,
-        } = if is_settled {
-            Stored::default()
-        } else {
-            call.consult_store()?
-        };
-
-        if let Some(reply) = reply.filter(|reply| reply.witness.holds()) {
-            let mut outcome = record.released(reply);
-            outcome.notes.push(
-                "This call was already applied when the user approved it, and did not run again."
-                    .into(),
-            );
-            return Err(outcome.into());
-        }
-
-        let (mut once, mut leaves) = (Vec::new(), Vec::new());
-        if let Some(Answered {
-            question,
-            answer,
-            by,
-        }) = &answered
-        {
-            if let Answer::Deny { reason } = answer {
-                record.decided(Verdict::Deny, vec![by.clone()], &[]);
-                return Err(rejection(name, reason.as_deref()).into());
-            }
-            if let Topic::Permission(permission) = &question.topic {
-                once.clone_from(&permission.carried);
-                leaves.extend(
-                    permission
-                        .carried_leaves
-                        .iter()
-                        .chain(permission.leave.as_deref())
-                        .cloned(),
-                );
-            }
-            if *answer == Answer::Once {
-                once.extend(question.granted_by(answer));
-            }
-            grants.extend(once.iter().map(|capability| Grant {
-                capability: capability.clone(),
-                source: Source::Answer,
-            }));
-        }
-        if !is_settled {
-            grants.extend_from_slice(&terms.grants);
-        }
-
         let decision = decide(&Facts {
             wants: call.wants(),
-            grants: if is_settled { &terms.grants } else { &grants },
-            denies: &terms.denies,
-            mode,
-            wants_approval: approval.is_some(),
+            grants: grants.as_ref().unwrap_or(&policy.grants),
+            denies: &policy.denies,
+            mode: call.settings().approval_mode(),
+            wants_approval: manifest_approval.is_some(),
             bytes_changed: changed.is_some(),
-            confirmed: answered.is_some(),
+            confirmed: approved_by.is_some(),
         });
+
         match decision {
             Decision::Allow { access, sources } => {
-                let by = sources
-                    .iter()
-                    .map(ToString::to_string)
-                    .chain(answered.map(|answered| answered.by));
+                let by = sources.iter().map(ToString::to_string).chain(approved_by);
                 record.decided(Verdict::Allow, by.collect(), &access);
                 Ok(Self {
                     call,
                     access,
                     grants,
-                    once,
-                    leaves,
+                    approved,
                 })
             }
             Decision::Ask { missing } => {
                 record.decided(Verdict::Ask, Vec::new(), &missing);
-                let reason = approval.map(|approval| approval.reason.clone());
-                let permission = Permission {
+
+                let mut permission = Permission {
                     capabilities: missing,
-                    reason,
+                    reason: manifest_approval.map(|approval| approval.reason.clone()),
                     changed,
-                    leave: foreseen_leave(&call)
-                        .filter(|leave| !leaves.contains(leave))
-                        .map(Box::new),
-                    carried: once,
-                    carried_leaves: leaves,
+                    earlier: approved,
                     ..Permission::default()
                 };
-                Err(call.ask_permission(permission, &[])?.into())
+                if !call.is_dry_run() {
+                    services::add_foreseen_needs(&mut permission, call.wants(), call.arguments());
+                }
+
+                Err(Box::pin(call.ask_permission(permission, record)).await)
             }
-            Decision::Deny(denial) => Err(refusal(name, &denial, changed.is_some(), record).into()),
+            Decision::Deny(denial) => {
+                Err(refusal(call.tool().name(), &denial, changed.is_some(), record).into())
+            }
         }
     }
 
@@ -145,126 +96,111 @@ impl<'a> Authorized<'a> {
         &self.access
     }
 
+    /// All that the plugin holds, whether or not this call wants it.
     pub fn grants(&self) -> &[Grant] {
-        &self.grants
+        self.grants.as_ref().unwrap_or(&self.call.policy().grants)
     }
 
-    /// What it runs native commands with, if it may run any.
-    pub fn runner(&self) -> Option<Box<Runner>> {
-        let host = self.call.host();
-        self.access
-            .iter()
-            .any(|capability| capability.kind() == Kind::Exec)
-            .then(|| {
-                Box::new(Runner {
-                    config: host.config.exec.clone(),
-                    places: host.places.clone(),
-                    approvals: self.leaves.clone(),
-                })
-            })
+    pub fn approved(&self) -> &EarlierAnswers {
+        &self.approved
     }
 
-    /// After a failure, asks for whatever the sandbox refused that the manifest does request.
-    pub fn escalate(&self, record: &Record<'_>) -> Result<Option<Outcome>, Error> {
-        let (wants, denies) = (self.call.wants(), &self.call.terms().denies);
+    /// What to ask for after a failure: whatever the sandbox refused that the manifest does request.
+    pub fn escalation(&self, activity: &Activity) -> Option<Permission> {
+        if self.call.settings().approval_mode() == ApprovalMode::Never {
+            return None;
+        }
+
         let mut permission = Permission {
             escalated: true,
-            leave: record.trace.leave.clone().map(Box::new),
-            carried: self.once.clone(),
-            carried_leaves: self.leaves.clone(),
-            ..Permission::default()
+            earlier: self.approved.clone(),
+            ..activity.needs.as_deref().cloned().unwrap_or_default()
         };
-        for cure in record
-            .trace
+
+        for missing in activity
             .refused
             .iter()
-            .filter_map(|refusal| refusal.cure.as_ref())
+            .filter_map(|refusal| refusal.missing_grant.as_ref())
         {
-            let is_requested = wants.iter().any(|want| want.covers(cure));
-            let is_new = !self
-                .access
-                .iter()
-                .chain(&permission.capabilities)
-                .any(|held| held.covers(cure));
-            if !is_requested || !is_new || denies.iter().any(|rule| rule.forbids(cure)) {
+            if !self.would_help(missing)
+                || permission
+                    .capabilities
+                    .iter()
+                    .any(|asked| asked.covers(missing))
+            {
                 continue;
             }
-            // `net:*` asks for one origin at a time. Asked URL by URL, a crawler would start over for each.
-            if wants
+
+            // `net:*` asks for one origin at a time. Asked URL by URL, a crawler would start over
+            // for each.
+            if self
+                .call
+                .wants()
                 .iter()
-                .any(|want| matches!(want, Want::AnyOrigin) && want.covers(cure))
+                .any(|want| matches!(want, Want::AnyOrigin) && want.covers(missing))
             {
-                permission.attempts.push(cure.clone());
-                permission.capabilities.push(cure.widened());
+                permission.attempts.push(missing.clone());
+                permission.capabilities.push(missing.widened());
             } else {
-                permission.capabilities.push(cure.clone());
+                permission.capabilities.push(missing.clone());
             }
         }
-        let lacks_nothing = permission.capabilities.is_empty() && permission.leave.is_none();
-        if lacks_nothing || self.call.host().config.approval == ApprovalMode::Never {
-            return Ok(None);
-        }
-        self.call
-            .ask_permission(permission, &record.trace.effects)
-            .map(Some)
+
+        permission.adds_anything().then_some(permission)
+    }
+
+    /// Whether granting `missing` would give the call anything.
+    fn would_help(&self, missing: &Capability) -> bool {
+        let is_requested = self.call.wants().iter().any(|want| want.covers(missing));
+        let is_held = self
+            .grants()
+            .iter()
+            .any(|grant| grant.capability.covers(missing));
+        let is_denied = self
+            .call
+            .policy()
+            .denies
+            .iter()
+            .any(|rule| rule.forbids(missing));
+
+        is_requested && !is_held && !is_denied
     }
 }
 
-/// The leave that the call's arguments show it will need, so that one question can ask for everything.
-fn foreseen_leave(call: &Validated<'_>) -> Option<CommandApproval> {
-    let is_its_command = |leave: &CommandApproval| {
-        call.wants()
-            .contains(&Want::Exact(Capability::Exec(leave.command.clone())))
-    };
-    CommandRequest::foreseen_approval(call.arguments())
-        .filter(|leave| !call.is_dry_run() && is_its_command(leave))
-}
-
-fn rejection(tool: &str, reason: Option<&str>) -> Outcome {
-    let reason = reason
-        .map(|reason| format!(" Their reason: {}", shortened(reason, 2000)))
-        .unwrap_or_default();
-    Outcome::new(
-        Status::Denied,
-        format!(
-            "The user denied this call of {tool}, and nothing was changed. Do not try it again.{reason}"
-        ),
-    )
-}
-
-fn refusal(tool: &str, denial: &Denial, bytes_changed: bool, record: &mut Record<'_>) -> Outcome {
-    let why = match denial {
+fn refusal(
+    tool: &str,
+    denial: &Denial,
+    bytes_changed: bool,
+    record: &mut CallRecord<'_>,
+) -> Outcome {
+    let reason = match denial {
         Denial::Rule { wanted, rule } => {
+            let rule = record.spell(rule);
             record.decided(
                 Verdict::Deny,
-                vec![format!("deny {}", record.spell(rule))],
+                vec![format!("deny {rule}")],
                 std::slice::from_ref(wanted),
             );
             format!(
-                "it needs {}, and the user's rules deny {}",
-                record.spell(wanted),
-                record.spell(rule)
+                "it needs {}, and the user's rules deny {rule}",
+                record.spell(wanted)
             )
         }
         Denial::WouldAsk { missing } => {
-            record.decided(Verdict::Deny, vec!["approval never".into()], missing);
-            let flags: Vec<_> = missing
-                .iter()
-                .map(|capability| format!("--allow '{}'", record.spell(capability)))
-                .collect();
-            let need = match flags.as_slice() {
-                _ if bytes_changed => {
-                    "its plugin has changed since it was granted, which a person must confirm"
-                        .into()
-                }
-                [] => "it wants a person's approval for this call".into(),
-                flags => format!("it lacks what {} would grant", flags.join(" ")),
+            let flags = record.denied_by_mode(missing);
+            let need = if bytes_changed {
+                "its plugin has changed since it was granted, which a person must confirm".into()
+            } else if missing.is_empty() {
+                "it wants a person's approval for this call".into()
+            } else {
+                format!("it lacks what {flags} would grant")
             };
             format!("{need}, and approval is set to `never`")
         }
     };
+
     Outcome::new(
         Status::Denied,
-        format!("{tool} was denied and did not run: {why}."),
+        format!("{tool} was denied and did not run: {reason}."),
     )
 }

@@ -1,149 +1,194 @@
-//! The last step: committing what the call staged, or asking about it first. The reply is held until then.
+//! The last step: committing what the call staged, or asking about it first. The reply is held
+//! until then.
 
 use sha2::{Digest, Sha256};
 use toolpen_files::ChangeSet;
 use toolpen_policy::{Capability, Facts, Review, review};
 
-use super::record::Record;
+use super::record::CallRecord;
 use super::run::Sealed;
-use super::{Authorized, Exit, Outcome, Status};
-use crate::audit::Verdict;
-use crate::changes::ChangeRecord;
-use crate::store::HeldReply;
+use super::{Authorized, Exit};
+use crate::store::{Commit, ProposedChanges, StateChanges};
+use crate::types::change::ChangeRecord;
 use crate::types::error::Error;
 use crate::types::limits::length;
-use crate::types::question::{Proposal, Topic};
+use crate::types::outcome::{Outcome, Status};
+use crate::types::question::Proposal;
 
 /// How much of a diff's text a question holds.
-const QUESTION_DIFF: usize = 64 << 10;
+const QUESTION_DIFF_BYTES: usize = 64 << 10;
 
 impl Sealed<'_> {
-    pub fn commit(self, record: &mut Record<'_>) -> Result<Outcome, Exit> {
-        let (authorized, changes, mut reply) = self.into_parts();
-        let call = authorized.call();
-        let (host, tool) = (call.host(), call.tool());
-        let workspace = host.places.workspace.as_deref();
-        if changes.is_empty() {
-            if let Some(state) = reply.state.filter(|_| !call.is_dry_run()) {
-                host.store.write(|store| {
-                    state
-                        .commit(store, &host.config.limits)
-                        .and_then(|()| record.starting())
-                })?;
-                record.committed(Vec::new());
-            }
-            return Ok(reply.outcome);
-        }
-        if call.is_dry_run() {
-            let mut preview = Outcome::new(
-                Status::Done,
-                changes.diff(workspace, length(host.config.limits.result)),
-            );
-            preview.notes.push(format!(
-                "This was a dry run: nothing was written. The reply would be: {}",
-                reply.outcome.text()
-            ));
-            return Ok(preview);
+    pub async fn commit(self, record: &mut CallRecord<'_>) -> Result<Outcome, Exit> {
+        let (authorized, staged) = self.into_parts();
+        if !staged.changes.is_empty() {
+            return Box::pin(authorized.review(staged, record)).await;
         }
 
-        let facts = Facts {
-            grants: authorized.grants(),
-            denies: &call.terms().denies,
-            mode: host.config.approval,
-            ..Facts::default()
-        };
-        match review(
-            changes.changes().iter().map(|change| change.path.as_path()),
-            workspace,
-            &facts,
-        ) {
-            Review::Waived => {
-                let session = call.session();
-                let mut change = ChangeRecord::new(
-                    tool.name(),
-                    tool.plugin().name(),
-                    session.id(),
-                    session.answer_lifetime(),
-                    workspace,
-                );
-                record.committed(host.commit(
-                    &host.lock()?,
-                    &mut change,
-                    changes,
-                    reply.state,
-                    "policy",
-                    |_, _, _| Ok(()),
-                )?);
-                change.announce(&mut reply.outcome);
-                Ok(reply.outcome)
-            }
-            Review::Ask => {
-                record.annotate(&mut reply.outcome);
-                Ok(authorized.propose(&changes, reply, &record.trace.effects)?)
-            }
-            Review::Deny => {
-                let waivers = authorized.waivers(&changes);
-                record.decided(Verdict::Deny, vec!["approval never".into()], &waivers);
-                let flags: Vec<_> = waivers
-                    .iter()
-                    .map(|waiver| format!("--allow '{}'", record.spell(waiver)))
-                    .collect();
-                let why = format!(
-                    "approval is set to `never`, and they need a person's, or {}",
-                    flags.join(" ")
-                );
-                Ok(Outcome::new(
-                    Status::Denied,
-                    format!("The changes of {} were not written: {why}.", tool.name()),
-                ))
-            }
+        let call = authorized.call();
+        call.report_success(record).await?;
+
+        if let Some(state) = staged.reply.state.filter(|_| !call.is_dry_run()) {
+            Box::pin(authorized.commit_state(state, record)).await?;
         }
+        Ok(staged.reply.outcome)
     }
 }
 
 impl Authorized<'_> {
-    fn propose(
+    /// Lets the policy decide on changes to files, and acts on that.
+    async fn review(
         &self,
-        changes: &ChangeSet,
-        reply: HeldReply,
-        effects: &[String],
-    ) -> Result<Outcome, Error> {
-        let host = self.call().host();
-        let workspace = host.places.workspace.as_deref();
-        let bytes = changes.to_bytes();
-        let proposal = Proposal {
-            digest: format!("{:x}", Sha256::digest(&bytes)),
-            files: changes.summary(workspace),
-            diff: changes.diff(workspace, QUESTION_DIFF),
-            waivers: self.waivers(changes),
+        mut staged: ProposedChanges,
+        record: &mut CallRecord<'_>,
+    ) -> Result<Outcome, Exit> {
+        let call = self.call();
+        if call.is_dry_run() {
+            return Ok(self.preview(&staged));
+        }
+
+        let facts = Facts {
+            grants: self.grants(),
+            denies: &call.policy().denies,
+            mode: call.settings().approval_mode(),
+            ..Facts::default()
         };
-        let capacity = host.config.limits.history.as_u64();
-        self.call()
-            .ask(Topic::Changes(proposal), effects, |store, question| {
-                store.propose(question, &reply, bytes, capacity)
-            })
+        let paths = staged
+            .changes
+            .changes()
+            .iter()
+            .map(|change| change.path.as_path());
+
+        match review(paths, call.workspace(), &facts) {
+            Review::Waived => {
+                call.report_success(record).await?;
+                Ok(self.commit_files(staged, record).await?)
+            }
+            Review::Ask => {
+                // The held reply is delivered by a later attempt, which has no activity of its own.
+                record.annotate(&mut staged.reply.outcome);
+                Err(call
+                    .ask_about_changes(self.proposal(&staged.changes), staged, record)
+                    .await)
+            }
+            Review::Deny => {
+                let flags = record.denied_by_mode(&self.waivers(&staged.changes));
+                let text = format!(
+                    "The changes of {} were not written: approval is set to `never`, and they need \
+                     a person's, or {flags}.",
+                    call.tool().name()
+                );
+                Ok(Outcome::new(Status::Denied, text))
+            }
+        }
     }
 
-    /// What would let changes like these land unasked: the workspace, or the write grants outside it that they used.
+    fn preview(&self, staged: &ProposedChanges) -> Outcome {
+        let call = self.call();
+        let diff = staged
+            .changes
+            .diff(call.workspace(), length(call.limits().result));
+
+        let mut preview = Outcome::new(Status::Done, diff);
+        let reply = staged.reply.outcome.text();
+        preview.notes.push(format!(
+            "This was a dry run: nothing was written. The reply would be: {reply}"
+        ));
+        preview
+    }
+
+    async fn commit_state(
+        &self,
+        state: StateChanges,
+        record: &mut CallRecord<'_>,
+    ) -> Result<(), Error> {
+        let call = self.call();
+        let limit = call.limits().state;
+        let start = record.take_start_entry();
+
+        // The entry is logged inside the transaction, so state that cannot be logged is not kept.
+        let write = call.store().write(move |transaction, audit| {
+            state.commit(transaction, limit)?;
+            start.iter().try_for_each(|entry| audit.append(entry))?;
+
+            // Returning the changes keeps the plugin's lock until the transaction has ended.
+            Ok(state)
+        });
+        write.await?;
+
+        record.committed(Vec::new());
+        Ok(())
+    }
+
+    async fn commit_files(
+        &self,
+        staged: ProposedChanges,
+        record: &mut CallRecord<'_>,
+    ) -> Result<Outcome, Error> {
+        let call = self.call();
+        let ProposedChanges { changes, reply } = staged;
+        let commit = Commit {
+            record: ChangeRecord {
+                tool: call.tool().name().to_owned(),
+                plugin: call.tool().plugin().name().to_owned(),
+                caller: call.caller().id().to_owned(),
+                session_lifetime: call.caller().session_lifetime(),
+                ..ChangeRecord::new(call.workspace())
+            },
+            changes,
+            state: reply.state,
+            by: "policy".into(),
+            is_undoable: true,
+            limits: call.limits().clone(),
+        };
+
+        let mut outcome = reply.outcome;
+        let lock = call.store().lock_commits().await?;
+        let landing = call.store().commit(lock, commit, move |_, _, committed| {
+            committed.record.announce(&mut outcome);
+            Ok((outcome, committed.record.paths(committed.changes)))
+        });
+
+        let (outcome, written) = landing.await?;
+        record.committed(written);
+        Ok(outcome)
+    }
+
+    fn proposal(&self, changes: &ChangeSet) -> Proposal {
+        let workspace = self.call().workspace();
+
+        Proposal {
+            digest: format!("{:x}", Sha256::digest(changes.to_bytes())),
+            files: changes.summary(workspace),
+            diff: changes.diff(workspace, QUESTION_DIFF_BYTES),
+            waivers: self.waivers(changes),
+        }
+    }
+
+    /// What would let changes like these land unasked: `commit:` for the workspace, and for each
+    /// write grant outside it that they used.
     fn waivers(&self, changes: &ChangeSet) -> Vec<Capability> {
-        let workspace = self.call().host().places.workspace.as_ref();
-        let writable = self
+        let workspace = self.call().workspace();
+        let outside = self
             .access()
             .iter()
             .filter_map(|capability| match capability {
                 Capability::Write(path)
                     if !workspace.is_some_and(|workspace| path.starts_with(workspace)) =>
                 {
-                    Some(path)
+                    Some(path.as_path())
                 }
                 _ => None,
             });
-        let used = workspace.into_iter().chain(writable).filter(|root| {
+
+        let roots = workspace.into_iter().chain(outside);
+        let used = roots.filter(|root| {
             changes
                 .changes()
                 .iter()
                 .any(|change| change.path.starts_with(root))
         });
-        used.cloned().map(Capability::Commit).collect()
+        used.map(|root| Capability::Commit(root.to_owned()))
+            .collect()
     }
 }

@@ -1,31 +1,42 @@
 //! The life of a call. The CLI, MCP and the library all come through here.
 //!
-//! Each step takes the type that the step before it returns, and nothing else
-//! can make one, so a call cannot skip a step:
+//! Each step takes the type that the step before it returns, and nothing else can make one, so a
+//! call cannot skip a step:
 //! [`Validated`] → [`Authorized`] → [`Sealed`](run::Sealed) → a committed [`Outcome`].
+//!
+//! Whenever a step needs a person, it goes through the state machine in [`approval`].
 
-mod ask;
+pub(crate) mod approval;
 mod authorize;
 mod commit;
 mod record;
+mod rule_names;
 mod run;
-mod stored;
+mod settings;
+mod tool_policy;
+mod unparsed;
 mod validate;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use serde_json::Value;
 
+use self::approval::GivenAnswer;
 use self::authorize::Authorized;
-use self::record::Record;
+use self::record::CallRecord;
+pub(crate) use self::rule_names::unmatched_sections;
+pub(crate) use self::settings::Settings;
+pub(crate) use self::tool_policy::with_real_path;
+pub(crate) use self::unparsed::{Unparsed, freeform_argument};
 use self::validate::Validated;
-use crate::host::api::Unparsed;
-use crate::session::Session;
+use crate::catalog::Catalog;
+use crate::engine::Engine;
+use crate::store::Store;
+use crate::types::caller::Caller;
 use crate::types::error::Error;
-pub use crate::types::outcome::{Outcome, Part, Status};
+use crate::types::outcome::{Outcome, Status};
 use crate::types::progress::{Listener, Progress};
-use crate::types::question::Answer;
+use crate::types::question::Question;
 
 /// A request to run a tool.
 #[derive(Clone)]
@@ -35,6 +46,31 @@ pub struct Call {
     unparsed: Option<Unparsed>,
     dry_run: bool,
     listener: Option<Listener>,
+}
+
+/// What calls are run with. This lasts as long as the host.
+pub(crate) struct Pipeline {
+    catalog: Arc<Catalog>,
+    engine: Arc<Engine>,
+    store: Store,
+}
+
+/// One try at a call: who makes it, and under which version of the config.
+#[derive(Clone, Copy)]
+pub(crate) struct Attempt<'a> {
+    pub pipeline: &'a Pipeline,
+    pub settings: &'a Settings,
+    pub caller: &'a Arc<Caller>,
+    /// The toolset that the caller is kept to.
+    pub toolset: Option<&'a str>,
+}
+
+/// Why a call leaves the pipeline before its end.
+enum Exit {
+    Outcome(Box<Outcome>),
+    /// This question was approved while the call was about to ask again, so the call starts over.
+    Restart(Box<Question>),
+    Fault(Error),
 }
 
 impl Call {
@@ -56,12 +92,13 @@ impl Call {
         }
     }
 
-    /// The name of the tool that it calls.
+    /// The name of the tool that is called.
     pub fn tool(&self) -> &str {
         &self.tool
     }
 
-    /// Gives the tool's progress to `listener`, which runs in the middle of the call and must not block.
+    /// Gives the tool's progress to `listener`, which runs in the middle of the call and must not
+    /// block.
     #[must_use]
     pub fn on_progress(self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self {
@@ -70,8 +107,8 @@ impl Call {
         }
     }
 
-    /// Makes the reply the diff of what the tool would change. Nothing is
-    /// committed, and every effect that cannot be staged is refused.
+    /// Makes the reply the diff of what the tool would change. Nothing is committed, and every
+    /// effect that cannot be staged is refused.
     #[must_use]
     pub fn dry_run(self) -> Self {
         Self {
@@ -81,85 +118,86 @@ impl Call {
     }
 }
 
-/// An answer that comes with the call that it is for.
-pub(crate) struct Given<'a> {
-    pub question: &'a str,
-    pub answer: &'a Answer,
-    pub by: &'a str,
+impl Pipeline {
+    pub fn new(catalog: Arc<Catalog>, engine: Arc<Engine>, store: Store) -> Self {
+        Self {
+            catalog,
+            engine,
+            store,
+        }
+    }
 }
 
-/// Why a call leaves the pipeline before its end.
-enum Exit {
-    Early(Box<Outcome>),
-    Fault(Error),
+impl Attempt<'_> {
+    /// Takes `call` as far as it can go without a person, after taking `answer` to its question.
+    /// The call's arguments are left repaired.
+    pub async fn run(
+        self,
+        call: &mut Call,
+        mut answer: Option<GivenAnswer>,
+    ) -> Result<Outcome, Error> {
+        loop {
+            let mut record = CallRecord::new(self, &call.tool);
+
+            // Unboxed, this large future would be copied whole into each of its callers' in turn.
+            match Box::pin(self.steps(call, answer.take(), &mut record)).await {
+                Ok(outcome) => return record.finish(outcome),
+                Err(Exit::Outcome(outcome)) => return record.finish(*outcome),
+                Err(Exit::Fault(error)) => return Err(record.fail(error)),
+                // Each restart uses up a person's answer, so this loop cannot spin.
+                Err(Exit::Restart(question)) => record.finish(Outcome::waiting(*question))?,
+            };
+        }
+    }
+
+    async fn steps(
+        self,
+        call: &mut Call,
+        answer: Option<GivenAnswer>,
+        record: &mut CallRecord<'_>,
+    ) -> Result<Outcome, Exit> {
+        let catalog = &self.pipeline.catalog;
+        let sees = |tool: &str| self.settings.sees(self.toolset, tool);
+
+        let Some(tool) = catalog
+            .find(&call.tool)
+            .await
+            .filter(|tool| sees(tool.name()))
+        else {
+            let explanation = catalog.complete().await.explain_absence(&call.tool, sees);
+            return Ok(Outcome::new(Status::UnknownTool, explanation));
+        };
+        record.found(&tool);
+
+        if !self.settings.are_deny_rules_checked() {
+            Box::pin(rule_names::check_deny_rules(self.pipeline, self.settings)).await?;
+        }
+
+        let listener = call.listener.clone();
+        let validated = Validated::new(self, &tool, call).await?;
+        if let Some(answer) = answer {
+            Box::pin(validated.take_answer(answer, record)).await?;
+        }
+
+        let authorized = Authorized::decide(validated, record).await?;
+        let sealed = authorized.run(listener, record).await?;
+        sealed.commit(record).await
+    }
 }
 
 impl From<Outcome> for Exit {
     fn from(outcome: Outcome) -> Self {
-        Self::Early(Box::new(outcome))
+        Self::Outcome(outcome.into())
     }
 }
 
 impl From<Error> for Exit {
     fn from(error: Error) -> Self {
         match error {
-            Error::NotCommitted(why) => {
-                Outcome::new(Status::Failed, format!("Nothing was written: {why}.")).into()
+            Error::NotCommitted(failure) => {
+                Outcome::new(Status::Failed, format!("Nothing was written: {failure}.")).into()
             }
             fault => Self::Fault(fault),
         }
     }
-}
-
-/// Takes a call as far as it can go without a person. Its arguments are left repaired.
-pub(crate) async fn attempt(
-    session: &Session,
-    call: &mut Call,
-    given: Option<Given<'_>>,
-) -> Result<Outcome, Error> {
-    let mut record = Record::new(session, &call.tool);
-    // Unboxed, this large future would be copied whole into each of its callers' in turn.
-    match Box::pin(steps(session, call, given, &mut record)).await {
-        Ok(outcome) => record.finish(outcome),
-        Err(Exit::Early(outcome)) => record.finish(*outcome),
-        Err(Exit::Fault(error)) => Err(record.fault(error)),
-    }
-}
-
-async fn steps(
-    session: &Session,
-    call: &mut Call,
-    given: Option<Given<'_>>,
-    record: &mut Record<'_>,
-) -> Result<Outcome, Exit> {
-    let catalog = &session.host().shared.catalog;
-    let Some(tool) = catalog
-        .find(&call.tool)
-        .await
-        .filter(|tool| session.sees(tool.name()))
-    else {
-        let absence = catalog
-            .complete()
-            .await
-            .explain_absence(&call.tool, |tool| session.sees(tool));
-        return Ok(Outcome::new(Status::UnknownTool, absence));
-    };
-    record.found(&tool);
-    if !session
-        .host()
-        .shared
-        .denials_checked
-        .load(Ordering::Relaxed)
-    {
-        Box::pin(session.host().check_denials()).await?;
-    }
-
-    let listener = call.listener.clone();
-    let validated = Validated::new(session, &tool, call).await?;
-    if let Some(given) = given {
-        validated.answer(&given, record)?;
-    }
-    let authorized = Authorized::decide(validated, record)?;
-    let sealed = authorized.run(listener, record).await?;
-    sealed.commit(record)
 }

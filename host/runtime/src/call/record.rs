@@ -2,47 +2,51 @@
 
 use std::time::Instant;
 
-use toolpen_policy::Capability;
+use toolpen_policy::{Capability, Places};
 
-use super::{Outcome, Status};
-use crate::audit::{AuditEntry, Event, Verdict, logged_path};
+use super::Attempt;
 use crate::catalog::Tool;
-use crate::engine::Trace;
-use crate::host::Shared;
-use crate::session::Session;
+use crate::services::Activity;
+use crate::store::audit::AuditLog;
 use crate::store::{HeldReply, Receipt};
+use crate::types::audit::{AuditEntry, Event, Verdict, logged_path};
 use crate::types::error::Error;
+use crate::types::outcome::{Outcome, Status};
 use crate::types::text::shortened;
 
-pub(super) struct Record<'a> {
-    host: &'a Shared,
+/// What is known about one attempt so far. Dropping this unfinished logs a cancelled call.
+pub(super) struct CallRecord<'a> {
+    audit: &'a AuditLog,
+    places: &'a Places,
     entry: AuditEntry,
     started: Instant,
     is_start_logged: bool,
     has_committed: bool,
-    pub trace: Trace,
+    /// The engine fills this in when the tool has run.
+    pub activity: Activity,
 }
 
-impl<'a> Record<'a> {
-    pub fn new(session: &'a Session, tool: &str) -> Self {
-        let host = &*session.host().shared;
+impl<'a> CallRecord<'a> {
+    pub fn new(attempt: Attempt<'a>, tool: &str) -> Self {
+        let places = attempt.settings.places();
         let entry = AuditEntry {
             tool: shortened(tool, 100).into_owned(),
-            caller: session.id().to_owned(),
-            workspace: host
-                .places
+            caller: attempt.caller.id().to_owned(),
+            workspace: places
                 .workspace
                 .as_ref()
                 .map(|path| path.to_string_lossy().into_owned()),
             ..AuditEntry::new(Event::Call)
         };
+
         Self {
-            host,
+            audit: attempt.pipeline.store.audit(),
+            places,
             entry,
             started: Instant::now(),
             is_start_logged: false,
             has_committed: false,
-            trace: Trace::default(),
+            activity: Activity::default(),
         }
     }
 
@@ -50,9 +54,14 @@ impl<'a> Record<'a> {
         &self.entry.id
     }
 
+    /// A capability as a person would write it.
+    pub fn spell(&self, capability: &Capability) -> String {
+        capability.relative(self.places).to_string()
+    }
+
     pub fn found(&mut self, tool: &Tool) {
-        tool.plugin().name().clone_into(&mut self.entry.plugin);
-        tool.plugin().digest().clone_into(&mut self.entry.digest);
+        self.entry.plugin = tool.plugin().name().to_owned();
+        self.entry.digest = tool.plugin().digest().to_owned();
     }
 
     pub fn decided(&mut self, verdict: Verdict, by: Vec<String>, capabilities: &[Capability]) {
@@ -64,68 +73,45 @@ impl<'a> Record<'a> {
             .collect();
     }
 
-    /// Logs, once, that the call is about to have effects, so that they are accounted for even if the host dies.
-    pub fn starting(&mut self) -> Result<(), Error> {
-        if !self.is_start_logged {
-            self.host.audit.append(&AuditEntry {
-                event: Event::Start,
-                ..self.entry.clone()
-            })?;
-            self.is_start_logged = true;
-        }
-        Ok(())
+    /// Notes that the mode `never` refused to ask for `missing`. Returns the flags that would grant it.
+    pub fn denied_by_mode(&mut self, missing: &[Capability]) -> String {
+        self.decided(Verdict::Deny, vec!["approval never".into()], missing);
+
+        let flags: Vec<_> = self
+            .entry
+            .capabilities
+            .iter()
+            .map(|capability| format!("--allow '{capability}'"))
+            .collect();
+        flags.join(" ")
     }
 
-    /// A capability as a person would write it.
-    pub fn spell(&self, capability: &Capability) -> String {
-        capability.relative(&self.host.places).to_string()
+    /// Logs that the call is about to have effects, so that they are accounted for even if the
+    /// host dies.
+    pub fn log_start(&mut self) -> Result<(), Error> {
+        self.take_start_entry()
+            .map_or(Ok(()), |entry| self.audit.append(&entry))
     }
 
-    /// The words on what the sandbox refused, which go with the reply however the guest took it.
-    pub fn annotate(&self, outcome: &mut Outcome) {
-        for refusal in &self.trace.refused {
-            outcome.notes.push(format!(
-                "The sandbox refused {}: {}.",
-                self.spell(&refusal.attempt),
-                refusal.reason
-            ));
+    /// The entry that [`log_start`](Self::log_start) would write, unless one has been taken before.
+    pub fn take_start_entry(&mut self) -> Option<AuditEntry> {
+        if std::mem::replace(&mut self.is_start_logged, true) {
+            return None;
         }
-        let unlisted = self
-            .trace
-            .refused_count
-            .saturating_sub(self.trace.refused.len() as u64);
-        if unlisted > 0 {
-            outcome
-                .notes
-                .push(format!("The sandbox refused {unlisted} more."));
-        }
-        outcome.notes.extend(
-            self.trace
-                .problems
-                .iter()
-                .map(|problem| format!("{problem}.")),
-        );
-        if outcome.is_error() && outcome.question.is_none() && !self.trace.effects.is_empty() {
-            outcome.notes.push(format!(
-                "It had already done this, which stands: {}.",
-                self.trace.effects.join("; ")
-            ));
-        }
-        outcome.notes.extend(
-            self.trace
-                .limits_met
-                .iter()
-                .map(|limit| format!("While it ran, {limit}.")),
-        );
+
+        Some(AuditEntry {
+            event: Event::Start,
+            ..self.entry.clone()
+        })
     }
 
-    /// Notes that its state, and its changes to these paths, have landed.
+    /// Notes that the call's state, and its changes to these paths, have landed.
     pub fn committed(&mut self, written: Vec<String>) {
         self.entry.written = written;
         self.has_committed = true;
     }
 
-    /// The reply that was held until a person approved its changes.
+    /// Notes that the call ends with a reply that was held until a person approved its changes.
     pub fn released(&mut self, reply: HeldReply) -> Outcome {
         let Receipt {
             question,
@@ -135,74 +121,117 @@ impl<'a> Record<'a> {
         self.decided(Verdict::Allow, vec![by], &[]);
         self.entry.question = Some(question);
         self.committed(written);
+
         reply.outcome
+    }
+
+    /// Adds notes on what the sandbox refused, which go with the reply however the guest took it.
+    pub fn annotate(&self, outcome: &mut Outcome) {
+        let Activity {
+            refused,
+            refused_count,
+            problems,
+            effects,
+            limits_met,
+            ..
+        } = &self.activity;
+        let has_failed = outcome.is_error() && outcome.question.is_none();
+        let notes = &mut outcome.notes;
+
+        for refusal in refused {
+            notes.push(format!(
+                "The sandbox refused {}: {}.",
+                self.spell(&refusal.attempt),
+                refusal.reason
+            ));
+        }
+        let unlisted = refused_count.saturating_sub(refused.len() as u64);
+        if unlisted > 0 {
+            notes.push(format!("The sandbox refused {unlisted} more."));
+        }
+
+        notes.extend(problems.iter().map(|problem| format!("{problem}.")));
+        if has_failed && !effects.is_empty() {
+            notes.push(format!(
+                "It had already done this, which stands: {}.",
+                effects.join("; ")
+            ));
+        }
+        notes.extend(
+            limits_met
+                .iter()
+                .map(|limit| format!("While it ran, {limit}.")),
+        );
     }
 
     /// Logs the outcome, and adds to it what the sandbox saw.
     pub fn finish(mut self, mut outcome: Outcome) -> Result<Outcome, Error> {
         self.annotate(&mut outcome);
-        outcome.console = std::mem::take(&mut self.trace.console);
+        outcome.console = std::mem::take(&mut self.activity.console);
+
         if let Some(question) = &outcome.question {
             self.entry.question = Some(question.id.clone());
         }
         self.entry.change.clone_from(&outcome.change);
+
         match self.write(outcome.status) {
-            // What has happened was logged beforehand, and a caller who did not hear of it would do it again.
-            Err(fault) if self.has_committed || !self.trace.effects.is_empty() => {
+            // What has happened was logged beforehand, and a caller who did not hear of it would
+            // do it again.
+            Err(fault) if self.has_committed || !self.activity.effects.is_empty() => {
                 outcome.notes.push(format!(
                     "This stands, but the end of the call was not logged: {fault}."
                 ));
             }
             logged => logged?,
         }
+
         outcome.id = std::mem::take(&mut self.entry.id);
         Ok(outcome)
     }
 
-    pub fn fault(mut self, error: Error) -> Error {
-        // The first fault is the one to report.
-        let _ = self.write(if matches!(error, Error::NoQuestion(_)) {
+    /// Logs that the call ended in `error`, and returns that.
+    pub fn fail(mut self, error: Error) -> Error {
+        let status = if matches!(error, Error::NoQuestion(_)) {
             Status::Denied
         } else {
             Status::HostFault
-        });
+        };
+
+        // The first fault is the one to report.
+        let _ = self.write(status);
         error
     }
 
     fn write(&mut self, status: Status) -> Result<(), Error> {
-        let workspace = self.host.places.workspace.as_deref();
-        self.entry.read = self
-            .trace
+        let workspace = self.places.workspace.as_deref();
+        let count_if_cut = |count: u64, listed: usize| (count > listed as u64).then_some(count);
+        let activity = &self.activity;
+
+        self.entry.read = activity
             .read
             .iter()
             .map(|path| logged_path(path, workspace))
             .collect();
-        self.entry.read_count =
-            Some(self.trace.read_count).filter(|&count| count > self.trace.read.len() as u64);
-        self.entry.refused = self
-            .trace
+        self.entry.read_count = count_if_cut(activity.read_count, activity.read.len());
+        self.entry.refused = activity
             .refused
             .iter()
             .map(|refusal| self.spell(&refusal.attempt))
             .collect();
-        self.entry.refused_count =
-            Some(self.trace.refused_count).filter(|&all| all > self.trace.refused.len() as u64);
-        self.entry.more_under = self
-            .trace
+        self.entry.refused_count = count_if_cut(activity.refused_count, activity.refused.len());
+        self.entry.more_under = activity
             .more_under
             .as_ref()
             .map(|path| logged_path(path, workspace));
-        self.entry.requests = std::mem::take(&mut self.trace.requests);
-        self.entry.commands = std::mem::take(&mut self.trace.commands);
-        self.entry.secrets = std::mem::take(&mut self.trace.secrets);
-        self.entry.queries = std::mem::take(&mut self.trace.queries);
+        self.entry.activity = std::mem::take(&mut self.activity.facts);
+
         self.entry.outcome = Some(status);
         self.entry.duration_us = self.started.elapsed().as_micros().try_into().ok();
-        self.host.audit.append(&self.entry)
+        self.audit.append(&self.entry)
     }
 }
 
-impl Drop for Record<'_> {
+impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         if self.entry.outcome.is_none() {
             // The caller is gone, so there is nobody to tell if this fails.

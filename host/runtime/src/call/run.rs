@@ -1,190 +1,180 @@
 //! The third step: running the tool, and checking what it returns.
 
-use std::sync::Arc;
+use std::string::FromUtf8Error;
 
 use serde_json::Value;
-use toolpen_files::ChangeSet;
-use toolpen_policy::{Capability, Want};
 
-use super::record::Record;
-use super::validate::slow_check;
-use super::{Authorized, Exit, Outcome, Part, Status};
-use crate::catalog::Tool;
-use crate::engine::{Failure, Job, Powers, Reply, Stop, Success};
-use crate::host::Shared;
-use crate::services::secrets::{Redactor, Secret, SecretError};
-use crate::state::Draft;
-use crate::store::{HeldReply, Receipt};
+use super::record::CallRecord;
+use super::{Authorized, Exit};
+use crate::catalog::{CheckFailure, Tool};
+use crate::engine::{Invocation, RunError, Success};
+use crate::services::{CallPermissions, CallServices, CallSetup, Failure, Reply, StartError};
+use crate::store::{HeldReply, ProposedChanges, Receipt};
+use crate::types::audit::relative_path;
+use crate::types::error::{CommitFailure, Error};
+use crate::types::outcome::{Outcome, Part, Status};
 use crate::types::progress::Listener;
+use crate::types::stop::Stop;
 use crate::types::text::tail;
 
-/// How much of a crashed guest's last output goes into the result: enough for a panic or a traceback.
-const LAST_WORDS: usize = 2000;
+/// How much of a crashed guest's last output goes into the result, which is enough for a panic or a
+/// traceback.
+const LAST_OUTPUT_BYTES: usize = 2000;
 
 /// A call that has run and replied as its tool declares. Its changes are fixed, and not yet on disk.
 pub(super) struct Sealed<'a> {
     call: Authorized<'a>,
-    changes: ChangeSet,
-    reply: HeldReply,
+    staged: ProposedChanges,
+}
+
+/// How a reply breaks its tool's own declarations.
+#[derive(Debug, thiserror::Error)]
+enum BadReply {
+    #[error("its JSON reply is not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error("its text reply is not UTF-8: {0}")]
+    NotUtf8(#[from] FromUtf8Error),
+    #[error("its `meta` is not a JSON object: {0}")]
+    BadMeta(serde_json::Error),
+    #[error("it declares an output schema, and its reply has no JSON part")]
+    NoJson,
+    #[error("its reply does not match its output schema: {0}")]
+    Mismatch(String),
 }
 
 impl<'a> Authorized<'a> {
     pub async fn run(
         self,
         listener: Option<Listener>,
-        record: &mut Record<'_>,
+        record: &mut CallRecord<'_>,
     ) -> Result<Sealed<'a>, Exit> {
         let call = self.call();
-        let (tool, terms) = (call.tool(), call.terms());
+        let (tool, policy) = (call.tool(), call.policy());
+
         if tool.plugin().is_native()
             || self
                 .access()
                 .iter()
                 .any(|capability| capability.kind().has_effects())
         {
-            record.starting()?;
+            record.log_start()?;
         }
-        let (secrets, unset) = self.secrets()?;
-        let redactor = Redactor::of(&secrets);
-        let context = format!(r#"{{"call_id":"{}",{}}}"#, record.id(), terms.context);
-        let job = Job {
-            plugin: tool.plugin().name(),
+
+        let services = self.start_services(listener).await?;
+        let context = format!(r#"{{"call_id":"{}",{}}}"#, record.id(), policy.context);
+        let invocation = Invocation {
+            code: tool.plugin().code(),
             tool: &tool.manifest().name,
-            workspace: call.host().places.workspace.as_deref(),
             arguments: call.arguments(),
             json: call.json(),
             context: &context,
-            powers: Powers {
-                allowed: self.access().to_vec(),
-                denied: terms.denies.clone(),
-                dry_run: call.is_dry_run(),
-                runner: self.runner(),
-                databases: Some(call.host().databases.clone()),
-                secrets,
-                redactor: redactor.clone(),
-                model: call.host().model.clone(),
-            },
-            listener,
-            state: Some(Draft::new(call.session(), tool.plugin())),
-            timeout: terms.timeout,
-            memory: terms.memory,
+            services: call.settings().services(),
+            timeout: policy.timeout,
+            memory: policy.memory,
         };
-        let mut ran = call
-            .host()
-            .sandbox
-            .run(&tool.plugin().code, job, &mut record.trace)
-            .await;
-        record.trace.problems.extend(unset);
-        if let Some(redactor) = &redactor {
-            redact(redactor, &mut ran, &mut record.trace.console);
-        }
-        let failure = match ran {
-            Ok(Ok(Success {
-                reply,
-                staged,
-                state,
-            })) => {
-                let outcome = decoded(reply).map_err(|why| broken(tool, &why))?;
-                check_output(call.host(), tool, outcome.structured.as_ref()).await?;
-                let (changes, witness) =
-                    staged.map_err(|stale| call.host().conflict(&stale.path))?;
-                let reply = HeldReply {
-                    outcome,
-                    witness,
-                    state,
-                    receipt: Receipt::default(),
-                };
-                return Ok(Sealed {
-                    call: self,
-                    changes,
-                    reply,
-                });
+
+        let failure = match call
+            .engine()
+            .run(&invocation, services, &mut record.activity)
+            .await
+        {
+            Ok(success) => return self.seal(success).await,
+            Err(RunError::Failed(failure)) => {
+                failed(failure, !record.activity.limits_met.is_empty())
             }
-            Ok(Err(failure)) if record.trace.limits_met.is_empty() => failed(failure),
-            Ok(Err(failure)) => Outcome {
-                status: Status::OverLimit,
-                ..failed(failure)
-            },
-            Err(stop) => stopped(tool, &stop, &record.trace.console),
+            Err(RunError::Stopped(stop)) => stopped(tool, &stop, &record.activity.console),
         };
-        Err(self.escalate(record)?.unwrap_or(failure).into())
+
+        match self.escalation(&record.activity) {
+            Some(permission) => Err(Box::pin(call.ask_permission(permission, record)).await),
+            None => Err(failure.into()),
+        }
     }
 
-    /// The secrets that the call holds, and the words on those that it can do without and are not set.
-    fn secrets(&self) -> Result<(Vec<Arc<Secret>>, Vec<String>), Exit> {
-        let (mut secrets, mut unset) = (Vec::new(), Vec::new());
-        for capability in self.access() {
-            let Capability::Secret(name) = capability else {
-                continue;
-            };
-            let is_needed = self
-                .call()
-                .wants()
-                .iter()
-                .any(|want| matches!(want, Want::Fixed(own) if own == capability));
-            match self.call().host().secret(name) {
-                Ok(secret) => secrets.push(secret),
-                Err(SecretError::Host(fault)) => return Err(fault.into()),
-                Err(why) if is_needed => {
-                    return Err(Outcome::new(
-                        Status::Failed,
-                        format!("{} did not run: {why}.", self.call().tool().name()),
-                    )
-                    .into());
-                }
-                Err(why) => unset.push(format!("A secret was not sent: {why}")),
-            }
-        }
-        Ok((secrets, unset))
+    async fn start_services(&self, listener: Option<Listener>) -> Result<Box<CallServices>, Exit> {
+        let call = self.call();
+        let setup = CallSetup {
+            plugin: call.tool().plugin().version(),
+            caller: call.caller(),
+            workspace: call.workspace(),
+            permissions: CallPermissions {
+                allowed: self.access().to_vec(),
+                denied: call.policy().denies.clone(),
+                dry_run: call.is_dry_run(),
+            },
+            wants: call.wants(),
+            approved: self.approved(),
+            listener,
+        };
+
+        call.settings()
+            .services()
+            .start_call(setup)
+            .await
+            .map_err(|error| match error {
+                StartError::Host(fault) => fault.into(),
+                StartError::NotSetUp(cause) => Outcome::new(
+                    Status::Failed,
+                    format!("{} did not run: {cause}.", call.tool().name()),
+                )
+                .into(),
+            })
+    }
+
+    async fn seal(self, Success { reply, staged }: Success) -> Result<Sealed<'a>, Exit> {
+        let call = self.call();
+        let tool = call.tool();
+
+        let outcome = decode(reply).map_err(|problem| has_bug(tool, &problem))?;
+        let checked = call
+            .schema_check()
+            .output(outcome.structured.as_ref())
+            .await;
+        checked.map_err(|failure| {
+            check_failed(tool, failure, |problems| {
+                has_bug(tool, &BadReply::Mismatch(problems))
+            })
+        })?;
+
+        let (changes, read_set) = staged.files.map_err(|stale| {
+            let path = relative_path(&stale.path, call.workspace());
+            Error::from(CommitFailure::Conflict(path.to_owned()))
+        })?;
+
+        let reply = HeldReply {
+            outcome,
+            read_set,
+            state: staged.state,
+            receipt: Receipt::default(),
+        };
+        Ok(Sealed {
+            call: self,
+            staged: ProposedChanges { changes, reply },
+        })
     }
 }
 
 impl<'a> Sealed<'a> {
-    pub fn into_parts(self) -> (Authorized<'a>, ChangeSet, HeldReply) {
-        (self.call, self.changes, self.reply)
+    pub fn into_parts(self) -> (Authorized<'a>, ProposedChanges) {
+        (self.call, self.staged)
     }
 }
 
-/// The guest never gets a secret from the host, but it may have found one in a file.
-fn redact(
-    redactor: &Redactor,
-    ran: &mut Result<Result<Success, Failure>, Stop>,
-    console: &mut String,
-) {
-    let clean = |text: &mut String| *text = redactor.text(text).into_owned();
-    clean(console);
-    match ran {
-        Ok(Ok(Success { reply, .. })) => {
-            clean(&mut reply.meta);
-            reply
-                .parts
-                .iter_mut()
-                .for_each(|part| part.data = redactor.bytes(&part.data).into_owned());
-        }
-        Ok(Err(failure)) => [&mut failure.code, &mut failure.message]
-            .into_iter()
-            .for_each(clean),
-        Err(_) => {}
-    }
-}
-
-fn decoded(reply: Reply) -> Result<Outcome, String> {
+fn decode(reply: Reply) -> Result<Outcome, BadReply> {
     let mut outcome = Outcome::empty(Status::Done);
+
     for part in reply.parts {
         let essence = part.media_type.split(';').next().unwrap_or_default().trim();
         let is_json = essence == "application/json";
         if is_json && outcome.structured.is_none() {
-            let value = serde_json::from_slice(&part.data)
-                .map_err(|error| format!("its JSON reply is not JSON: {error}"))?;
-            outcome.structured = Some(value);
+            outcome.structured =
+                Some(serde_json::from_slice(&part.data).map_err(BadReply::NotJson)?);
         }
+
         outcome
             .parts
             .push(if is_json || essence.starts_with("text/") {
-                Part::Text(
-                    String::from_utf8(part.data)
-                        .map_err(|error| format!("its text reply is not UTF-8: {error}"))?,
-                )
+                Part::Text(String::from_utf8(part.data)?)
             } else {
                 Part::Media {
                     media_type: part.media_type,
@@ -192,78 +182,76 @@ fn decoded(reply: Reply) -> Result<Outcome, String> {
                 }
             });
     }
+
     if !reply.meta.is_empty() {
-        let meta = serde_json::from_str(&reply.meta);
-        outcome.meta =
-            Some(meta.map_err(|error| format!("its `meta` is not a JSON object: {error}"))?);
+        outcome.meta = Some(serde_json::from_str(&reply.meta).map_err(BadReply::BadMeta)?);
     }
+
     Ok(outcome)
 }
 
-async fn check_output(host: &Shared, tool: &Tool, output: Option<&Value>) -> Result<(), Exit> {
-    let checker = tool
-        .checkers()
-        .ok()
-        .and_then(|checkers| checkers.output.as_ref());
-    let Some((checker, schema)) = checker.zip(tool.output_schema()) else {
-        return Ok(());
-    };
-    let output = output.ok_or_else(|| {
-        broken(
-            tool,
-            "it declares an output schema, and its reply has no JSON part",
-        )
-    })?;
-    let verdict = match checker.output(output) {
-        Ok(()) => Ok(()),
-        Err(crate::catalog::schema::CheckError::Mismatch(problems)) => Err(problems.to_string()),
-        Err(crate::catalog::schema::CheckError::TooSlow) => {
-            let apart = host
-                .sandbox
-                .check_output(slow_check(host, tool, schema), output);
-            Box::pin(apart)
-                .await
-                .map_err(|stop| stopped(tool, &stop, ""))?
-        }
-    };
-    Ok(verdict.map_err(|why| {
-        broken(
-            tool,
-            &format!("its reply does not match its output schema: {why}"),
-        )
-    })?)
-}
-
-fn broken(tool: &Tool, why: &str) -> Outcome {
-    Outcome::new(Status::Failed, format!("{} has a bug: {why}", tool.name()))
-}
-
-fn failed(Failure { code, message }: Failure) -> Outcome {
-    let meta = [("code".to_owned(), Value::from(code))]
-        .into_iter()
-        .collect();
-    Outcome {
-        meta: Some(meta),
-        ..Outcome::new(Status::Failed, message)
+/// The outcome of a call whose arguments or output did not pass their check.
+pub(super) fn check_failed(
+    tool: &Tool,
+    failure: CheckFailure,
+    mismatch: impl FnOnce(String) -> Outcome,
+) -> Outcome {
+    match failure {
+        CheckFailure::Mismatch(problems) => mismatch(problems),
+        CheckFailure::NoOutput => has_bug(tool, &BadReply::NoJson),
+        CheckFailure::Stopped(stop) => stopped(tool, &stop, ""),
+        CheckFailure::BadSchema(error) => Outcome::new(
+            Status::Failed,
+            format!(
+                "{} cannot be called, because its schema is wrong: {error}",
+                tool.name()
+            ),
+        ),
     }
 }
 
-pub(super) fn stopped(tool: &Tool, stop: &Stop, console: &str) -> Outcome {
+fn has_bug(tool: &Tool, problem: &BadReply) -> Outcome {
+    Outcome::new(
+        Status::Failed,
+        format!("{} has a bug: {problem}", tool.name()),
+    )
+}
+
+fn failed(Failure { code, message }: Failure, has_met_limit: bool) -> Outcome {
+    let status = if has_met_limit {
+        Status::OverLimit
+    } else {
+        Status::Failed
+    };
+    let meta = [("code".to_owned(), Value::from(code))]
+        .into_iter()
+        .collect();
+
+    Outcome {
+        meta: Some(meta),
+        ..Outcome::new(status, message)
+    }
+}
+
+fn stopped(tool: &Tool, stop: &Stop, console: &str) -> Outcome {
     let status = match stop {
         Stop::Unloadable(_) => Status::Failed,
         Stop::Trapped(_) => Status::Trapped,
         Stop::TimedOut(_) => Status::TimedOut,
         Stop::OverLimit(_) => Status::OverLimit,
     };
-    let aftermath = if tool.plugin().is_native() {
+
+    let result = if tool.plugin().is_native() {
         "what it had done stands"
     } else {
         "changed no file"
     };
-    let mut text = format!("{} was stopped, and {aftermath}: {stop}.", tool.name());
-    let last_words = tail(console, LAST_WORDS).trim();
-    if status == Status::Trapped && !last_words.is_empty() {
-        text += &format!("\nIts last output:\n{last_words}");
+    let mut text = format!("{} was stopped, and {result}: {stop}.", tool.name());
+
+    let last_output = tail(console, LAST_OUTPUT_BYTES).trim();
+    if status == Status::Trapped && !last_output.is_empty() {
+        text += &format!("\nIts last output:\n{last_output}");
     }
+
     Outcome::new(status, text)
 }

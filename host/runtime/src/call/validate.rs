@@ -1,258 +1,215 @@
 //! The first step: checking the arguments, and working out from them what the call wants.
 
-use std::sync::OnceLock;
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
-use toolpen_policy::{Kind, Want};
+use toolpen_policy::{FillError, Places, Want};
 
-use super::run::stopped;
-use super::{Call, Exit, Outcome, Status};
-use crate::catalog::{PluginKind, Tool};
-use crate::engine::Check;
-use crate::host::Shared;
-use crate::services::exec::without_denied_writes;
-use crate::services::sql::LONGEST_QUERY;
-use crate::session::Session;
-use crate::terms::{Terms, real};
-use crate::types::limits::{exceeded, length};
-use crate::types::text::shortened;
-
-/// How much of each string, and of them all, a question shows.
-const PREVIEW_STRING: usize = 300;
-const PREVIEW: usize = 4000;
+use super::run::check_failed;
+use super::tool_policy::{ToolPolicy, with_real_path};
+use super::{Attempt, Call, Exit, Settings};
+use crate::catalog::{SchemaCheck, Tool};
+use crate::engine::Engine;
+use crate::services;
+use crate::store::Store;
+use crate::types::caller::Caller;
+use crate::types::json::nests_deeper;
+use crate::types::limits::{Limits, exceeded, length};
+use crate::types::outcome::{Outcome, Status};
 
 /// A call whose arguments fit its tool's schema.
 pub(super) struct Validated<'a> {
-    session: &'a Session,
+    attempt: Attempt<'a>,
     tool: &'a Tool,
+    policy: Arc<ToolPolicy>,
     arguments: &'a Value,
     json: String,
-    dry_run: bool,
-    identity: OnceLock<String>,
+    is_dry_run: bool,
     wants: Vec<Want>,
+    /// This is a hash of all the arguments, so it is made only if it is needed.
+    identity: OnceLock<String>,
 }
 
 impl<'a> Validated<'a> {
     pub async fn new(
-        session: &'a Session,
-        tool: &'a Tool,
+        attempt: Attempt<'a>,
+        tool: &'a Arc<Tool>,
         call: &'a mut Call,
     ) -> Result<Self, Exit> {
-        let host = &session.host().shared;
-        let limits = &host.config.limits;
-        let invalid = |why| {
-            Outcome::new(
-                Status::InvalidArguments,
-                format!("Invalid arguments for {}: {why}", tool.name()),
-            )
-        };
-        let too_large = |why| {
-            Outcome::new(
-                Status::OverLimit,
-                format!("{} did not run: {why}.", tool.name()),
-            )
-        };
+        let settings = attempt.settings;
+        let limits = &settings.config().limits;
+        let policy = settings.policy(tool);
 
         if let Some(unparsed) = &call.unparsed {
             call.arguments = unparsed
                 .arguments_for(tool)
-                .map_err(|error| invalid(error.to_string()))?;
+                .map_err(|error| invalid(tool, error))?;
             call.unparsed = None;
         }
-        let (arguments, dry_run) = (&mut call.arguments, call.dry_run);
+        let arguments = &mut call.arguments;
+
         if nests_deeper(arguments, limits.json_depth) {
-            return Err(too_large(exceeded(
+            let limit = exceeded(
                 "the depth of its arguments",
                 limits.json_depth,
                 "json_depth",
-            ))
-            .into());
-        }
-        let checkers = tool.checkers().map_err(|error| {
-            Outcome::new(
-                Status::Failed,
-                format!(
-                    "{} cannot be called, because its schema is wrong: {error}",
-                    tool.name()
-                ),
-            )
-        })?;
-        let verdict = match checkers.input.arguments(arguments) {
-            Ok(()) => Ok(()),
-            Err(crate::catalog::schema::CheckError::Mismatch(problems)) => {
-                Err(problems.to_string())
-            }
-            Err(crate::catalog::schema::CheckError::TooSlow) => {
-                let apart = host
-                    .sandbox
-                    .check_arguments(slow_check(host, tool, tool.input_schema()), arguments);
-                Box::pin(apart)
-                    .await
-                    .map_err(|stop| stopped(tool, &stop, ""))?
-            }
-        };
-        verdict.map_err(invalid)?;
-        let json = sonic_rs::to_string(arguments).map_err(|error| invalid(error.to_string()))?;
-        if json.len() > length(limits.arguments) {
-            return Err(too_large(exceeded(
-                "the size of its arguments",
-                limits.arguments,
-                "arguments",
-            ))
-            .into());
+            );
+            return Err(too_large(tool, &limit).into());
         }
 
-        let mut wants = Vec::new();
-        for request in &tool.manifest().capabilities {
-            let filled = request
-                .fill(arguments, &host.places)
-                .map_err(|error| invalid(error.to_string()))?;
-            wants.extend(filled.into_iter().map(|want| match want {
-                Want::Exact(capability) => Want::Exact(real(capability, &host.places)),
-                Want::Fixed(capability) => Want::Fixed(real(capability, &host.places)),
-                open => open,
-            }));
+        let checked = schema_check(&attempt.pipeline.engine, tool, &policy)
+            .arguments(arguments)
+            .await;
+        checked
+            .map_err(|failure| check_failed(tool, failure, |problems| invalid(tool, problems)))?;
+
+        let json = sonic_rs::to_string(arguments).map_err(|error| invalid(tool, error))?;
+        if json.len() > length(limits.arguments) {
+            let limit = exceeded("the size of its arguments", limits.arguments, "arguments");
+            return Err(too_large(tool, &limit).into());
         }
-        let is_foreign = matches!(
-            tool.plugin().kind(),
-            PluginKind::Functions | PluginKind::Command
-        );
-        wants.extend(is_foreign.then_some(Want::Granted));
-        let mut call = Self {
-            session,
+
+        let mut wants =
+            wants_of(tool, arguments, settings.places()).map_err(|error| invalid(tool, error))?;
+        services::narrow_wants(&mut wants, &policy.denies, arguments);
+
+        Ok(Self {
+            attempt,
             tool,
+            policy,
             arguments,
             json,
-            dry_run,
-            identity: OnceLock::new(),
+            is_dry_run: call.dry_run,
             wants,
-        };
-        let denies = &call.terms().denies;
-        without_denied_writes(&mut call.wants, denies, call.arguments);
-        Ok(call)
+            identity: OnceLock::new(),
+        })
     }
 
-    pub fn session(&self) -> &'a Session {
-        self.session
+    pub fn caller(&self) -> &'a Arc<Caller> {
+        self.attempt.caller
     }
 
-    pub fn host(&self) -> &'a Shared {
-        &self.session.host().shared
+    pub fn settings(&self) -> &'a Settings {
+        self.attempt.settings
+    }
+
+    pub fn limits(&self) -> &'a Arc<Limits> {
+        &self.settings().config().limits
+    }
+
+    pub fn workspace(&self) -> Option<&'a Path> {
+        self.settings().places().workspace.as_deref()
+    }
+
+    pub fn engine(&self) -> &'a Arc<Engine> {
+        &self.attempt.pipeline.engine
+    }
+
+    pub fn store(&self) -> &'a Store {
+        &self.attempt.pipeline.store
     }
 
     pub fn tool(&self) -> &'a Tool {
         self.tool
     }
 
-    pub fn terms(&self) -> &'a Terms {
-        terms(self.host(), self.tool)
+    pub fn policy(&self) -> &Arc<ToolPolicy> {
+        &self.policy
     }
 
     pub fn arguments(&self) -> &Value {
         self.arguments
     }
 
+    /// The arguments, as text.
     pub fn json(&self) -> &str {
         &self.json
     }
 
     pub fn is_dry_run(&self) -> bool {
-        self.dry_run
+        self.is_dry_run
     }
 
+    /// What the tool's manifest requests, filled in with the arguments.
     pub fn wants(&self) -> &[Want] {
         &self.wants
     }
 
-    /// Equal for two calls exactly when the same caller asks the same bytes for the same thing in the same place.
+    pub fn schema_check(&self) -> SchemaCheck<'a> {
+        schema_check(self.engine(), self.tool, &self.policy)
+    }
+
+    /// A value that two calls share exactly when one caller asks the same bytes for the same thing
+    /// in the same place. Stored questions are found by it, so how it is made must not change.
     pub fn identity(&self) -> &str {
-        self.identity.get_or_init(|| self.hash())
-    }
+        self.identity.get_or_init(|| {
+            let mut arguments = self.arguments.clone();
+            arguments.sort_all_objects();
 
-    fn hash(&self) -> String {
-        let mut arguments = self.arguments.clone();
-        arguments.sort_all_objects();
-        let workspace = self
-            .host()
-            .places
-            .workspace
-            .as_ref()
-            .map(|path| path.as_os_str());
-        let call = (
-            self.session.id(),
-            self.tool.name(),
-            self.tool.plugin().digest(),
-            workspace,
-            self.dry_run,
-            arguments,
+            let workspace = self.workspace().map(Path::as_os_str);
+            let digest = self.tool.plugin().digest();
+            let call = (
+                self.caller().id(),
+                self.tool.name(),
+                digest,
+                workspace,
+                self.is_dry_run,
+                arguments,
+            );
+
+            let mut hasher = Sha256::new();
+            serde_json::to_writer(&mut hasher, &call)
+                .expect("a hasher takes every byte, and these types serialise");
+            format!("{:x}", hasher.finalize())
+        })
+    }
+}
+
+fn wants_of(tool: &Tool, arguments: &Value, places: &Places) -> Result<Vec<Want>, FillError> {
+    let mut wants = Vec::new();
+    for request in &tool.manifest().capabilities {
+        wants.extend(
+            request
+                .fill(arguments, places)?
+                .into_iter()
+                .map(|want| match want {
+                    Want::Exact(capability) => Want::Exact(with_real_path(capability, places)),
+                    Want::Fixed(capability) => Want::Fixed(with_real_path(capability, places)),
+                    open => open,
+                }),
         );
-        let mut hasher = Sha256::new();
-        serde_json::to_writer(&mut hasher, &call)
-            .expect("a hasher takes every byte, and these types always serialise");
-        format!("{:x}", hasher.finalize())
     }
 
-    /// The arguments for a person to read. Each string is cut by itself, so that a long one cannot hide the others.
-    pub fn preview(&self) -> String {
-        if self
-            .tool
-            .manifest()
-            .capabilities
-            .iter()
-            .any(|request| request.kind() == Kind::Sql)
-        {
-            // The end of a query matters as much as its start.
-            return abridged(self.arguments, LONGEST_QUERY).to_string();
-        }
-        shortened(
-            &abridged(self.arguments, PREVIEW_STRING).to_string(),
-            PREVIEW,
-        )
-        .into_owned()
+    // A foreign plugin cannot say what it needs, so it gets whatever it has been granted.
+    if tool.plugin().kind().is_foreign() {
+        wants.push(Want::Granted);
+    }
+
+    Ok(wants)
+}
+
+fn schema_check<'a>(engine: &'a Engine, tool: &'a Tool, policy: &ToolPolicy) -> SchemaCheck<'a> {
+    SchemaCheck {
+        engine,
+        tool,
+        timeout: policy.timeout,
+        memory: policy.memory,
     }
 }
 
-fn terms<'a>(host: &Shared, tool: &'a Tool) -> &'a Terms {
-    tool.terms
-        .get_or_init(|| Terms::of(tool, &host.config, &host.flags, &host.places))
+fn invalid(tool: &Tool, problem: impl Display) -> Outcome {
+    Outcome::new(
+        Status::InvalidArguments,
+        format!("Invalid arguments for {}: {problem}", tool.name()),
+    )
 }
 
-/// A check against one of `tool`'s schemas that may be too slow for the host's own thread.
-pub(super) fn slow_check<'a>(
-    host: &Shared,
-    tool: &'a Tool,
-    schema: &'a Map<String, Value>,
-) -> Check<'a> {
-    let &Terms {
-        timeout, memory, ..
-    } = terms(host, tool);
-    Check {
-        code: &tool.plugin().code,
-        schema,
-        timeout,
-        memory,
-    }
-}
-
-fn abridged(value: &Value, limit: usize) -> Value {
-    match value {
-        Value::String(text) => shortened(text, limit).into(),
-        Value::Array(items) => items.iter().map(|item| abridged(item, limit)).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (name.clone(), abridged(field, limit)))
-            .collect(),
-        scalar => scalar.clone(),
-    }
-}
-
-fn nests_deeper(value: &Value, depth: u8) -> bool {
-    match value {
-        Value::Array(items) => depth == 0 || items.iter().any(|item| nests_deeper(item, depth - 1)),
-        Value::Object(fields) => {
-            depth == 0 || fields.values().any(|field| nests_deeper(field, depth - 1))
-        }
-        _ => false,
-    }
+fn too_large(tool: &Tool, limit: &str) -> Outcome {
+    Outcome::new(
+        Status::OverLimit,
+        format!("{} did not run: {limit}.", tool.name()),
+    )
 }

@@ -142,6 +142,11 @@ impl Listing {
         &self.plugins
     }
 
+    /// The plugin called `name`.
+    pub fn plugin(&self, name: &str) -> Option<&Arc<Plugin>> {
+        self.plugins.iter().find(|plugin| plugin.name() == name)
+    }
+
     /// Their tools, in a stable order.
     pub fn tools(&self) -> &[Arc<Tool>] {
         &self.tools

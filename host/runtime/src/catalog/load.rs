@@ -4,18 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolpen_policy::Manifest;
 
-use super::plugin::{Code, Origin, PluginKind, digest_of};
 use super::sections::{self, Sections};
 use super::{Broken, Plugin, sidecar};
 use crate::config::fingerprint::Fingerprint;
 use crate::engine::cache::Cache;
-use crate::engine::{Sandbox, command_manifest};
-use crate::types::limits::exceeded;
+use crate::engine::{Code, Description, Engine, Origin, command_manifest, digest_of, read_file};
+use crate::types::plugin::PluginKind;
 
 /// The name, digest, stamp and bytes of each built-in plugin.
 const BUILT_IN: &[(&str, &str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
@@ -42,7 +40,7 @@ struct Seen {
 
 pub(super) struct Loader {
     pub cache: Cache,
-    pub sandbox: Arc<Sandbox>,
+    pub engine: Arc<Engine>,
 }
 
 impl Loader {
@@ -83,7 +81,8 @@ impl Loader {
             return assemble(code(&seen.digest, seen.kind), seen).map(State::Ready);
         }
         let settled = fingerprint.is_settled();
-        let wasm = read(path, self.sandbox.limits().plugin_file)?;
+        let wasm =
+            read_file(path, self.engine.limits().plugin_file).map_err(|error| error.to_string())?;
         let (digest, Sections { kind, stamp, .. }) = (digest_of(&wasm), Sections::read(&wasm)?);
         let manifest = match (kind, stamp) {
             (PluginKind::Sdk, Some((stamp, _))) => Some(parse(stamp)?),
@@ -117,12 +116,19 @@ impl Loader {
     /// Compiles a plugin, to learn its manifest.
     async fn examine(&self, code: &Arc<Code>) -> Result<Seen, String> {
         let docs = match code.kind {
-            PluginKind::Functions => {
-                Sections::read(&code.bytes(self.sandbox.limits().plugin_file)?)?.docs()
-            }
+            PluginKind::Functions => Sections::read(
+                &code
+                    .bytes(self.engine.limits().plugin_file)
+                    .map_err(|error| error.to_string())?,
+            )?
+            .docs(),
             _ => Value::Null,
         };
-        let (manifest, skipped) = self.sandbox.describe(code, &docs).await?;
+        let Description { manifest, skipped } = self
+            .engine
+            .describe(code, &docs)
+            .await
+            .map_err(|error| error.to_string())?;
         Ok(Seen {
             digest: code.digest.clone(),
             kind: code.kind,
@@ -154,7 +160,7 @@ impl Loader {
                 wasm,
                 &serde_json::to_string(plugin.manifest()).map_err(|error| error.to_string())?,
             );
-            self.sandbox
+            self.engine
                 .share_compilation(&code.digest, &digest_of(&wasm));
         }
         Ok((wasm, plugin))
@@ -259,16 +265,4 @@ pub(super) fn plugin_name(path: &Path) -> String {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned()
-}
-
-pub(super) fn read(path: &Path, limit: ByteSize) -> Result<Vec<u8>, String> {
-    let unreadable = |error| format!("it cannot be read: {error}");
-    let metadata = fs::metadata(path).map_err(unreadable)?;
-    if !metadata.is_file() {
-        return Err("it is not a regular file".into());
-    }
-    if metadata.len() > limit.as_u64() {
-        return Err(exceeded("its size", limit, "plugin_file"));
-    }
-    fs::read(path).map_err(unreadable)
 }

@@ -1,5 +1,6 @@
 //! The catalog: which plugins exist, what tools they have, and keeping up as their files change.
 
+mod check;
 mod listing;
 mod load;
 mod native;
@@ -17,13 +18,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch::Sender;
 
+pub(crate) use self::check::{CHECK_ARGUMENTS, CHECK_OUTPUT, CheckFailure, SchemaCheck};
 pub use self::listing::{Broken, Listing, RESERVED_NAMES};
 use self::load::{Loader, Prints, State};
-pub(crate) use self::plugin::{Code, Origin};
-pub use self::plugin::{Plugin, PluginKind, Tool};
-use crate::engine::Sandbox;
+pub use self::plugin::{Plugin, Tool};
+use crate::engine::Engine;
+use crate::engine::NativeTool;
 use crate::engine::cache::Cache;
-use crate::native::NativeTool;
 use crate::types::error::Error;
 
 pub(crate) struct Catalog {
@@ -43,9 +44,9 @@ impl Catalog {
         directories: Vec<PathBuf>,
         native: Vec<NativeTool>,
         cache: Cache,
-        sandbox: Arc<Sandbox>,
+        engine: Arc<Engine>,
     ) -> Result<Arc<Self>, Error> {
-        let loader = Loader { cache, sandbox };
+        let loader = Loader { cache, engine };
         let mut built_in = loader.built_in();
         native::add(&mut built_in, native)?;
         let catalog = Self {
@@ -69,6 +70,12 @@ impl Catalog {
         } else {
             self.complete().await.tool(name).cloned()
         }
+    }
+
+    /// Wakes whoever watches the listing, although it is the same, because callers now see other
+    /// parts of it.
+    pub fn notify_watchers(&self) {
+        self.listing.send_modify(|_| {});
     }
 
     /// The listing, once every unstamped plugin has been described.

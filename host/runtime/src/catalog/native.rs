@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::json;
 use toolpen_policy::{CapabilityRequest, Manifest, listed_name};
 
-use super::plugin::{Code, Origin, digest_of};
-use super::{Broken, Plugin, PluginKind, RESERVED_NAMES, Tool};
-use crate::native::NativeTool;
-use crate::types::error::Error;
+use super::{Broken, Plugin, RESERVED_NAMES, Tool};
+use crate::engine::{Code, NativeTool, Origin, digest_of};
+use crate::types::error::{ConfigError, Error};
+use crate::types::plugin::PluginKind;
 
 /// Checks `tools`, and adds them to the built-in plugins.
 pub(super) fn add(
@@ -34,8 +34,9 @@ pub(super) fn add(
         } else {
             Err("another tool has its name".into())
         };
-        built_in.push(Ok(plugin.map_err(|why| {
-            Error::Config(format!("the native tool `{name}` is wrong: {why}"))
+        built_in.push(Ok(plugin.map_err(|why| ConfigError::NativeTool {
+            name,
+            cause: why.into(),
         })?));
     }
     Ok(())

@@ -1,68 +1,25 @@
 //! A loaded plugin and its tools.
 
-use std::borrow::Cow;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use sha2::{Digest, Sha256};
-use tokio::sync::{OnceCell, Semaphore};
 use toolpen_policy::{Kind, Manifest, ToolManifest, listed_name};
 
-use crate::catalog::schema::{self, Checker, SchemaError};
-use crate::engine::Program;
-use crate::native::NativeFunction;
-use crate::terms::Terms;
+use super::schema::{self, Checker, SchemaError};
+use crate::engine::{Code, Origin};
+use crate::types::json::object_weight;
+use crate::types::plugin::{PluginKind, PluginVersion};
 
 /// For all of a plugin's schemas together. Each has a limit too, but a plugin can have a thousand.
 const SCHEMAS_WEIGHT: usize = 8 << 20;
 
 type Schema = Arc<Map<String, Value>>;
 
-/// A plugin's bytes, and what the sandbox has made of them.
-pub(crate) struct Code {
-    pub name: String,
-    /// The SHA-256 of the `.wasm` file alone.
-    pub digest: String,
-    pub kind: PluginKind,
-    pub origin: Origin,
-    pub program: OnceCell<Arc<Program>>,
-    /// This plugin's share of the calls that may run at once.
-    pub share: OnceLock<Arc<Semaphore>>,
-    /// Held by the call that is using its state.
-    pub state_turn: Arc<tokio::sync::Mutex<()>>,
-}
-
-/// How a plugin offers its tools.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum PluginKind {
-    /// It exports `toolpen:plugin/tools`, and has a manifest of its own.
-    Sdk,
-    /// It is a component with plain typed exports, each of which is a tool.
-    #[default]
-    Functions,
-    /// It is a WASI command, which is one tool.
-    Command,
-    /// It is a function given to [`HostBuilder::tool`](crate::HostBuilder::tool), and runs outside the sandbox.
-    Native,
-}
-
-pub(crate) enum Origin {
-    BuiltIn(&'static [u8]),
-    File(PathBuf),
-    Memory(Vec<u8>),
-    Native(NativeFunction),
-}
-
 /// One `.wasm` file, or one of Toolpen's own plugins.
 pub struct Plugin {
-    pub(crate) code: Arc<Code>,
-    digest: String,
-    manifest: Manifest,
+    code: Arc<Code>,
+    version: Arc<PluginVersion>,
     skipped: Vec<String>,
     schemas: Vec<(Schema, Option<Schema>)>,
 }
@@ -73,48 +30,11 @@ pub struct Tool {
     plugin: Arc<Plugin>,
     index: usize,
     checkers: OnceLock<Result<Checkers, SchemaError>>,
-    pub(crate) terms: OnceLock<Terms>,
-    /// Set once the store is known to hold no pin to other bytes.
-    pub(crate) pinned: AtomicBool,
 }
 
 pub(crate) struct Checkers {
     pub input: Checker,
     pub output: Option<Checker>,
-}
-
-pub(super) fn digest_of(bytes: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(bytes))
-}
-
-impl Code {
-    pub(super) fn new(name: &str, digest: String, kind: PluginKind, origin: Origin) -> Arc<Self> {
-        Arc::new(Self {
-            name: name.to_owned(),
-            digest,
-            kind,
-            origin,
-            program: OnceCell::new(),
-            share: OnceLock::new(),
-            state_turn: Arc::default(),
-        })
-    }
-
-    /// The very bytes that `digest` names.
-    pub fn bytes(&self, limit: bytesize::ByteSize) -> Result<Cow<'_, [u8]>, String> {
-        match &self.origin {
-            Origin::BuiltIn(bytes) => Ok(Cow::Borrowed(bytes)),
-            Origin::Memory(bytes) => Ok(Cow::Borrowed(bytes)),
-            Origin::Native(_) => Err("it is native, and has no bytes".into()),
-            Origin::File(path) => {
-                let bytes = super::load::read(path, limit)?;
-                let unchanged = digest_of(&bytes) == self.digest;
-                unchanged
-                    .then_some(bytes.into())
-                    .ok_or_else(|| "its file has just been replaced. Try again".into())
-            }
-        }
-    }
 }
 
 impl Plugin {
@@ -143,7 +63,7 @@ impl Plugin {
             weight += output
                 .iter()
                 .chain([&input])
-                .map(crate::types::json::object_weight)
+                .map(object_weight)
                 .sum::<usize>();
             if weight > SCHEMAS_WEIGHT {
                 return Err(
@@ -153,13 +73,28 @@ impl Plugin {
             Ok((Arc::new(input), output.map(Arc::new)))
         });
         let schemas = schemas.collect::<Result<_, String>>()?;
-        Ok(Arc::new(Self {
-            code,
+        let version = Arc::new(PluginVersion {
+            name: code.name.clone(),
             digest,
             manifest,
+            kind: code.kind,
+            is_built_in: matches!(code.origin, Origin::BuiltIn(_) | Origin::Native(_)),
+        });
+
+        Ok(Arc::new(Self {
+            code,
+            version,
             skipped,
             schemas,
         }))
+    }
+
+    pub(crate) fn code(&self) -> &Arc<Code> {
+        &self.code
+    }
+
+    pub(crate) fn version(&self) -> &Arc<PluginVersion> {
+        &self.version
     }
 
     /// The stem of its file.
@@ -169,7 +104,7 @@ impl Plugin {
 
     /// The SHA-256 of its file and of any `.toml` file beside it, in hex. Grants belong to this.
     pub fn digest(&self) -> &str {
-        &self.digest
+        &self.version.digest
     }
 
     /// How it offers its tools.
@@ -192,7 +127,7 @@ impl Plugin {
 
     /// Whether it is part of the running program: one of Toolpen's own, or a native tool.
     pub fn is_built_in(&self) -> bool {
-        matches!(self.code.origin, Origin::BuiltIn(_) | Origin::Native(_))
+        self.version.is_built_in
     }
 
     pub(crate) fn is_native(&self) -> bool {
@@ -201,7 +136,7 @@ impl Plugin {
 
     /// What it says of itself. This is a request and a ceiling, never a grant.
     pub fn manifest(&self) -> &Manifest {
-        &self.manifest
+        &self.version.manifest
     }
 
     pub(crate) fn usual_name(&self, tool: &ToolManifest) -> String {
@@ -215,7 +150,7 @@ impl Plugin {
     /// Whether its tools, taken together, ask for both files and the network.
     pub fn mixes_files_and_network(&self) -> bool {
         let kinds = || {
-            self.manifest
+            self.manifest()
                 .tools
                 .iter()
                 .flat_map(|tool| &tool.capabilities)
@@ -233,8 +168,6 @@ impl Tool {
             plugin,
             index,
             checkers: OnceLock::new(),
-            terms: OnceLock::new(),
-            pinned: AtomicBool::new(false),
         }
     }
 
@@ -255,7 +188,7 @@ impl Tool {
 
     /// Its entry in the plugin's manifest.
     pub fn manifest(&self) -> &ToolManifest {
-        &self.plugin.manifest.tools[self.index]
+        &self.plugin.manifest().tools[self.index]
     }
 
     /// The JSON Schema of its arguments, in the form that every client takes.

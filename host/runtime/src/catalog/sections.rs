@@ -10,22 +10,13 @@ use wasmparser::{
     ComponentTypeRef, InstanceTypeDeclaration, Parser, Payload, TypeBounds,
 };
 
-use super::PluginKind;
+use crate::services::provides_import;
+use crate::types::plugin::PluginKind;
 
 /// The custom section that holds the manifest.
 const STAMP: &str = "toolpen-manifest";
 const TOOLS: &str = "toolpen:plugin/tools@1.";
 const RUN: &str = "wasi:cli/run@0.2.";
-const SERVICES: [&str; 5] = ["progress", "state", "sql", "process", "model"];
-const WASI_PACKAGES: [&str; 7] = [
-    "cli",
-    "clocks",
-    "filesystem",
-    "http",
-    "io",
-    "random",
-    "sockets",
-];
 
 #[derive(Default)]
 pub(super) struct Sections<'a> {
@@ -145,7 +136,7 @@ impl<'a> Sections<'a> {
                             ComponentTypeRef::Type(_) => only_types.push(false),
                             ComponentTypeRef::Instance(ty)
                                 if only_types.get(ty as usize) == Some(&true) => {}
-                            _ if is_provided(import.name.name) => {}
+                            _ if provides_import(import.name.name) => {}
                             _ => sections.unknown_import = Some(import.name.name),
                         }
                     }
@@ -181,19 +172,6 @@ fn has_only_types(ty: &ComponentType) -> bool {
         }
         _ => true,
     })
-}
-
-fn is_provided(interface: &str) -> bool {
-    let package = interface
-        .strip_prefix("wasi:")
-        .and_then(|rest| rest.split_once('/'));
-    let service = interface
-        .strip_prefix("toolpen:plugin/")
-        .and_then(|rest| rest.split_once("@1."));
-    service.is_some_and(|(service, _)| SERVICES.contains(&service))
-        || package.is_some_and(|(package, rest)| {
-            WASI_PACKAGES.contains(&package) && rest.contains("@0.2.")
-        })
 }
 
 /// `wasm` with `manifest` as its stamp.

@@ -35,7 +35,7 @@ pub(super) fn path_beside(plugin: &Path) -> PathBuf {
 pub(super) fn read(plugin: &Path) -> Result<Option<Vec<u8>>, String> {
     let path = Some(path_beside(plugin)).filter(|path| path.exists());
     path.map(|path| {
-        super::load::read(&path, SIZE).map_err(|why| format!("{}: {why}", path.display()))
+        crate::engine::read_file(&path, SIZE).map_err(|why| format!("{}: {why}", path.display()))
     })
     .transpose()
 }

@@ -21,8 +21,7 @@ impl Catalog {
             let (changed, changes) = mpsc::channel(1);
             // Covers what happened between the first scan and now.
             let _ = changed.try_send(());
-            let cannot_watch =
-                |error| Error::Invalid(format!("cannot watch the plugin directories: {error}"));
+            let cannot_watch = |error: notify::Error| Error::Watch(error.into());
             let mut watcher =
                 notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
                     if !event.is_ok_and(|event| is_read(event.kind)) {

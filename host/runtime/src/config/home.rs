@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use crate::types::error::{Error, IoContext};
+use crate::types::error::{ConfigError, Error, IoContext};
 
 /// The places of the config, plugins, store and cache. No plugin can reach any of them.
 #[derive(Clone, Debug)]
@@ -46,8 +46,7 @@ impl Home {
         if let Some(root) = std::env::var_os("TOOLPEN_HOME").filter(|root| !root.is_empty()) {
             return Ok(Self::at(root));
         }
-        let platform = etcetera::choose_base_strategy()
-            .map_err(|_| Error::Config("there is no home directory: set TOOLPEN_HOME".into()))?;
+        let platform = etcetera::choose_base_strategy().map_err(|_| ConfigError::NoHome)?;
         Ok(Self {
             data: platform.data_dir().join("toolpen"),
             cache: platform.cache_dir().join("toolpen"),

@@ -1,44 +1,43 @@
-//! `config.toml`.
+//! The user's settings: where Toolpen's files are, `config.toml`, and the flags that outrank it.
+//!
+//! This layer reads the tables that concern every tool. Each service takes its own table from the
+//! same [`ConfigFile`].
 
+mod file;
 pub(crate) mod fingerprint;
+pub(crate) mod flags;
 pub(crate) mod home;
 pub(crate) mod tokens;
-pub(crate) mod toolset;
+mod toolset;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use globset::{GlobBuilder, GlobMatcher};
 use jiff::fmt::serde::unsigned_duration::friendly::compact::optional as duration;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use toolpen_files::Patterns;
-use toolpen_policy::{ApprovalMode, Capability};
+use toolpen_policy::{ApprovalMode, Capability, expand_home};
 
-use crate::config::tokens::Token;
-use crate::config::toolset::Toolset;
-use crate::services::exec;
-use crate::services::model::ModelConfig;
-use crate::services::secrets::SecretSection;
-use crate::services::sql::{DatabaseConfig, without_passwords};
-use crate::types::error::{Error, IoContext};
+pub(crate) use self::file::{ConfigFile, without_passwords};
+use self::tokens::Token;
+use self::toolset::Toolset;
+pub(crate) use self::watch::ConfigWatch;
+use crate::types::error::ConfigError;
 use crate::types::limits::Limits;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+/// The part of the config that belongs to no service.
 pub(crate) struct Config {
     pub approval: ApprovalMode,
-    pub limits: Limits,
-    pub files: Patterns,
-    pub exec: exec::ExecConfig,
-    pub model: Option<ModelConfig>,
+    pub limits: Arc<Limits>,
     pub plugins: BTreeMap<String, Section>,
     pub tools: BTreeMap<String, Section>,
     pub toolsets: BTreeMap<String, Toolset>,
-    pub tokens: BTreeMap<String, Token>,
-    pub databases: BTreeMap<String, DatabaseConfig>,
-    pub secrets: BTreeMap<String, SecretSection>,
+    pub tokens: Arc<BTreeMap<String, Token>>,
 }
 
 /// A `[plugins.NAME]` or `[tools.NAME]` table.
@@ -47,8 +46,8 @@ pub(crate) struct Config {
 pub(crate) struct Section {
     pub allow: Vec<Capability>,
     pub deny: Vec<Capability>,
-    /// Where `allow` holds. Everywhere when absent.
-    pub workspaces: Option<Vec<WorkspacePattern>>,
+    /// Where `allow` holds. When this is absent, it holds everywhere.
+    workspaces: Option<Vec<WorkspacePattern>>,
     #[serde(with = "duration")]
     pub timeout: Option<Duration>,
     pub memory: Option<ByteSize>,
@@ -57,64 +56,67 @@ pub(crate) struct Section {
 
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct WorkspacePattern(globset::GlobMatcher);
+struct WorkspacePattern(GlobMatcher);
+
+#[derive(Debug, thiserror::Error)]
+enum WorkspacePatternError {
+    #[error("a workspace pattern starts with `/` or `~/`")]
+    Relative,
+    #[error(transparent)]
+    Glob(#[from] globset::Error),
+}
 
 impl Config {
-    pub fn toolset(&self, name: &str) -> Result<Toolset, Error> {
-        self.toolsets.get(name).cloned().ok_or_else(|| {
-            let known: Vec<_> = self.toolsets.keys().map(String::as_str).collect();
-            let known = if known.is_empty() {
-                "none".into()
-            } else {
-                known.join(", ")
-            };
-            Error::Config(format!(
-                "there is no toolset `{name}`. Under [toolsets], the config has: {known}"
-            ))
+    /// Takes this layer's tables out of `file`.
+    pub fn take(file: &mut ConfigFile<'_>) -> Result<Self, ConfigError> {
+        Ok(Self {
+            approval: file.take("approval")?,
+            limits: file.take("limits")?,
+            plugins: file.take("plugins")?,
+            tools: file.take("tools")?,
+            toolsets: file.take("toolsets")?,
+            tokens: file.take("tokens")?,
         })
     }
 
-    pub fn load(path: &Path) -> Result<Self, Error> {
-        let wrong = |why: &str| Error::Config(format!("{}: {why}", path.display()));
-        let bytes = std::fs::read(path).cannot("read", path)?;
-        let text = str::from_utf8(&bytes).map_err(|error| {
-            let line = bytes[..error.valid_up_to()]
-                .split(|&byte| byte == b'\n')
-                .count();
-            wrong(&format!("line {line} is not UTF-8. Save the file as UTF-8"))
-        })?;
-        // An error quotes its line, which should not end in a carriage return.
-        toml::from_str(&text.replace("\r\n", "\n"))
-            .map_err(|error| wrong(&without_passwords(&error.to_string())))
+    /// Fails unless `[toolsets]` has an entry called `name`.
+    pub fn check_toolset(&self, name: &str) -> Result<(), ConfigError> {
+        if self.toolsets.contains_key(name) {
+            return Ok(());
+        }
+
+        Err(ConfigError::UnknownToolset {
+            name: name.to_owned(),
+            known: self.toolsets.keys().cloned().collect(),
+        })
     }
 }
 
 impl Section {
+    /// Whether the table's `allow` holds in `workspace`.
     pub fn holds_in(&self, workspace: Option<&Path>) -> bool {
-        self.workspaces.as_ref().is_none_or(|patterns| {
-            workspace.is_some_and(|workspace| {
-                patterns.iter().any(|pattern| pattern.0.is_match(workspace))
-            })
-        })
+        let Some(patterns) = &self.workspaces else {
+            return true;
+        };
+
+        workspace
+            .is_some_and(|workspace| patterns.iter().any(|pattern| pattern.0.is_match(workspace)))
     }
 }
 
 impl TryFrom<String> for WorkspacePattern {
-    type Error = String;
+    type Error = WorkspacePatternError;
 
-    fn try_from(written: String) -> Result<Self, String> {
-        let pattern = match (written.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => {
-                format!("{}/{rest}", globset::escape(&home.to_string_lossy()))
-            }
-            _ if written.starts_with('/') => written,
-            _ => return Err("a workspace pattern starts with `/` or `~/`".into()),
-        };
-        let glob = globset::GlobBuilder::new(pattern.trim_end_matches('/'))
+    fn try_from(written: String) -> Result<Self, Self::Error> {
+        // The home directory's own name must not act as a pattern.
+        let home = std::env::home_dir().map(|home| globset::escape(&home.to_string_lossy()));
+        let pattern = expand_home(written.as_ref(), home.as_deref().map(Path::new))
+            .filter(|pattern| pattern.is_absolute())
+            .ok_or(WorkspacePatternError::Relative)?;
+
+        let glob = GlobBuilder::new(pattern.to_string_lossy().trim_end_matches('/'))
             .literal_separator(true)
-            .build();
-        Ok(Self(
-            glob.map_err(|error| error.to_string())?.compile_matcher(),
-        ))
+            .build()?;
+        Ok(Self(glob.compile_matcher()))
     }
 }

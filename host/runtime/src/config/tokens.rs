@@ -1,13 +1,13 @@
 //! The bearer tokens that the config gives to a server.
 
-use serde::Deserialize;
+use hex::FromHex;
+use serde::{Deserialize, Deserializer, de};
 
 /// The environment variable whose token outranks those in the config. No plugin can read it.
 pub const TOKEN_VARIABLE: &str = "TOOLPEN_TOKEN";
 
 /// A `[tokens.NAME]` table.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Written")]
+#[derive(Clone, Debug, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Token {
     /// How the token is recognised.
@@ -17,7 +17,7 @@ pub struct Token {
 }
 
 /// What the config holds in place of a token itself.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Eq, PartialEq)]
 pub enum TokenSource {
     /// The environment variable that holds it. No plugin can read this variable.
     Env(String),
@@ -27,7 +27,7 @@ pub enum TokenSource {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
+struct TokenTable {
     env: Option<String>,
     sha256: Option<String>,
     toolset: Option<String>,
@@ -42,29 +42,35 @@ impl Token {
     }
 }
 
-impl TryFrom<Written> for Token {
-    type Error = &'static str;
+#[derive(Debug, thiserror::Error)]
+enum TokenError {
+    #[error("`sha256` must be 64 hexadecimal digits")]
+    BadDigest,
+    #[error("a token needs exactly one of `env` and `sha256`")]
+    NotOneSource,
+}
 
-    fn try_from(written: Written) -> Result<Self, Self::Error> {
-        let source = match (written.env, written.sha256) {
-            (Some(variable), None) => TokenSource::Env(variable),
-            (None, Some(hex)) => {
-                TokenSource::Sha256(digest(&hex).ok_or("`sha256` must be 64 hexadecimal digits")?)
-            }
-            _ => return Err("a token needs exactly one of `env` and `sha256`"),
-        };
-        Ok(Self {
-            source,
-            toolset: written.toolset,
-        })
+impl<'de> Deserialize<'de> for Token {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        TokenTable::deserialize(deserializer)?
+            .into_token()
+            .map_err(de::Error::custom)
     }
 }
 
-fn digest(hex: &str) -> Option<[u8; 32]> {
-    let digits: Vec<u8> = hex
-        .chars()
-        .map(|digit| Some(digit.to_digit(16)? as u8))
-        .collect::<Option<_>>()?;
-    (digits.len() == 64)
-        .then(|| std::array::from_fn(|at| (digits[2 * at] << 4) | digits[2 * at + 1]))
+impl TokenTable {
+    fn into_token(self) -> Result<Token, TokenError> {
+        let source = match (self.env, self.sha256) {
+            (Some(variable), None) => TokenSource::Env(variable),
+            (None, Some(digest)) => {
+                TokenSource::Sha256(FromHex::from_hex(digest).map_err(|_| TokenError::BadDigest)?)
+            }
+            _ => return Err(TokenError::NotOneSource),
+        };
+
+        Ok(Token {
+            source,
+            toolset: self.toolset,
+        })
+    }
 }

@@ -3,14 +3,23 @@
 use globset::{Glob, GlobSet};
 use serde::Deserialize;
 
-/// The patterns of one entry under `[toolsets]`.
-#[derive(Clone, Debug, Deserialize)]
+/// One entry under `[toolsets]`.
+#[derive(Debug, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub(crate) struct Toolset(GlobSet);
+pub(crate) struct Toolset {
+    patterns: Vec<String>,
+    matcher: GlobSet,
+}
 
 impl Toolset {
     pub fn has(&self, tool: &str) -> bool {
-        self.0.is_match(tool)
+        self.matcher.is_match(tool)
+    }
+}
+
+impl PartialEq for Toolset {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
     }
 }
 
@@ -22,6 +31,10 @@ impl TryFrom<Vec<String>> for Toolset {
             .iter()
             .map(|pattern| Glob::new(pattern))
             .collect::<Result<Vec<_>, _>>()?;
-        GlobSet::new(globs).map(Self)
+
+        Ok(Self {
+            matcher: GlobSet::new(globs)?,
+            patterns,
+        })
     }
 }

@@ -3,10 +3,11 @@
 //! Each entry ends in its checksum. One that is damaged counts as absent, and so is made again.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use toolpen_files::{Durability, replace_file};
 
 use crate::config::home::create_private;
 use crate::store::checksum;
@@ -50,15 +51,9 @@ impl Cache {
     pub fn put(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         create_private(&self.directory)?;
         let path = self.directory.join(name);
-        let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-            file.write_all(bytes)?;
-            file.write_all(&checksum::of(bytes))?;
-            file.persist(&path)
-                .map(drop)
-                .map_err(|failure| failure.error)
-        };
-        write().cannot("write", &path)
+        let entry = [bytes, &checksum::of(bytes)].concat();
+
+        replace_file(&path, &entry, 0o600, Durability::Unsynced).cannot("write", &path)
     }
 
     /// Gives an entry a second name. If that fails, the entry is made again when it is needed.

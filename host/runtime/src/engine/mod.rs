@@ -1,297 +1,321 @@
-//! The sandbox: each call runs in a fresh instance that can reach only what it was given.
+//! Compiling plugins and running them. Each call gets a fresh instance, which can reach only the
+//! services that it was given.
 //!
-//! The [`Sandbox`] lives as long as the host, a [`Program`] as long as its plugin,
-//! and an [`Instance`] for one call.
+//! The [`Engine`] lives as long as the host, a [`Program`] as long as its plugin, and an
+//! [`Instance`] for one call.
 
-mod bindings;
 pub(crate) mod cache;
-mod check;
 mod child;
 mod cleanup;
+mod code;
 mod compile;
-mod console;
-mod deadline;
-mod engine;
+mod error;
 mod foreign;
-mod fs;
-mod guest;
-mod handles;
 mod instance;
-mod memory;
-mod model;
+mod machine;
 mod native;
-mod net;
-mod open;
-mod process;
 mod program;
-mod progress;
 mod queue;
 mod reply;
-mod sql;
-mod state;
 mod ticker;
-mod trace;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use toolpen_files::{Access, Quota, Rules, View};
+use bytesize::ByteSize;
+use parking_lot::RwLock;
+use serde_json::Value;
 
-pub(crate) use self::check::Check;
-pub use self::child::{COMPILE_COMMAND, compile_child};
+use self::cache::Cache;
+pub use self::child::COMPILE_COMMAND;
+pub(crate) use self::child::{Job, JobError, serve_job};
 pub use self::cleanup::with_cleanup_after;
-pub(crate) use self::compile::Compiler;
-use self::deadline::Deadline;
-use self::engine::Machine;
+pub(crate) use self::code::{Code, Origin, digest_of, read_file};
+pub(crate) use self::compile::{COMPILE, Compiler};
+pub(crate) use self::error::{LoadError, RunError};
 pub(crate) use self::foreign::command::manifest as command_manifest;
-pub(crate) use self::guest::Powers;
-pub(crate) use self::instance::{Failure, Instance, Reply, Stop, Success};
-use self::memory::Budget;
-pub(crate) use self::net::Canned;
-use self::net::Clients;
-pub(crate) use self::program::Program;
-use self::program::{Entry, Spares};
-use self::queue::Queue;
-pub(crate) use self::trace::Trace;
-use crate::catalog::{Code, Origin};
-use crate::engine::cache::Cache;
-use crate::ports::Ports;
-use crate::state::Draft;
+use self::instance::Instance;
+use self::machine::Machine;
+pub(crate) use self::native::NativeTool;
+pub use self::native::{NativeError, NativeReply};
+use self::program::{EntryPoint, Program, Spares};
+use self::queue::{Queue, QueueSlot};
+use crate::services::{Activity, CallServices, Deadline, Reply, Services, Staged};
 use crate::types::limits::Limits;
-use crate::types::progress::Listener;
+use crate::types::stop::Stop;
 
-/// A manifest is a constant, so a plugin that takes longer to give it is not going to.
+/// A manifest is a constant, so a plugin that takes longer than this to give it is not going to.
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Sandbox {
-    limits: Limits,
-    rules: Arc<Rules>,
-    ports: Ports,
+pub(crate) struct Engine {
+    /// The services in force, for the instances that are made outside a call.
+    services: RwLock<Arc<Services>>,
     cache: Cache,
     compiler: Compiler,
     /// Whether there will be enough calls for a pool and spare instances to pay.
-    long_lived: bool,
-    /// Started on first use: listing needs no engine.
-    machine: OnceLock<Result<Machine, String>>,
+    is_long_lived: bool,
+    /// This is started on first use, since listing tools does not need it.
+    machine: OnceLock<Result<Machine, Arc<wasmtime::Error>>>,
     queue: Queue,
-    budget: Arc<Budget>,
     spares: Spares,
-    clients: Arc<Clients>,
 }
 
-/// What a sandbox is made from.
-pub(crate) struct Setup {
-    pub limits: Limits,
-    pub rules: Arc<Rules>,
-    pub ports: Ports,
-    pub cache: Cache,
-    pub compiler: Compiler,
-    pub canned: Option<Canned>,
-    pub long_lived: bool,
-}
-
-/// One call, as the sandbox sees it.
-pub(crate) struct Job<'a> {
-    pub plugin: &'a str,
+/// One call, as the engine sees it.
+pub(crate) struct Invocation<'a> {
+    pub code: &'a Arc<Code>,
+    /// The tool's name in its plugin's manifest.
     pub tool: &'a str,
-    pub workspace: Option<&'a std::path::Path>,
-    pub arguments: &'a serde_json::Value,
+    pub arguments: &'a Value,
     /// The arguments, as text.
     pub json: &'a str,
+    /// The JSON that tells the guest its call's id, its workspace and its settings.
     pub context: &'a str,
-    pub powers: Powers,
-    pub listener: Option<Listener>,
-    pub state: Option<Draft>,
+    /// The version of the services that the call was allowed under.
+    pub services: &'a Arc<Services>,
     pub timeout: Duration,
-    pub memory: bytesize::ByteSize,
+    pub memory: ByteSize,
 }
 
-impl Sandbox {
-    pub fn new(setup: Setup) -> Arc<Self> {
-        let Setup {
-            limits,
-            rules,
-            ports,
+/// What a tool that replied leaves behind.
+pub(crate) struct Success {
+    pub reply: Reply,
+    pub staged: Staged,
+}
+
+/// What a plugin's code says about itself.
+pub(crate) struct Description {
+    /// The manifest, as unchecked JSON.
+    pub manifest: String,
+    /// A message for each export that cannot be a tool.
+    pub skipped: Vec<String>,
+}
+
+impl Engine {
+    pub fn new(
+        services: Arc<Services>,
+        cache: Cache,
+        compiler: Compiler,
+        is_long_lived: bool,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            queue: Queue::new(services.limits()),
+            services: RwLock::new(services),
             cache,
             compiler,
-            canned,
-            long_lived,
-        } = setup;
-        Arc::new(Self {
-            queue: Queue::new(&limits),
-            budget: Arc::new(Budget::new(limits.total_memory)),
+            is_long_lived,
             machine: OnceLock::new(),
             spares: Spares::default(),
-            clients: Arc::new(Clients::new(canned)),
-            limits,
-            rules,
-            ports,
-            cache,
-            compiler,
-            long_lived,
         })
     }
 
-    pub fn limits(&self) -> &Limits {
-        &self.limits
+    /// Follows an edit of the config. Only the number of calls that run at once stays as it was,
+    /// because the pool of instances is sized for it.
+    pub fn configure(&self, services: Arc<Services>) {
+        self.queue.set_length(services.limits().queued_calls);
+        self.compiler.forget_failures();
+        *self.services.write() = services;
     }
 
-    /// Runs `job` in a fresh instance of `code`. What the guest touched is left
-    /// in `trace` however this ends, even when the future is dropped.
+    pub fn limits(&self) -> Arc<Limits> {
+        self.services.read().limits().clone()
+    }
+
+    /// Runs a tool in a fresh instance. What the guest did is left in `activity` however the call
+    /// ends, even when the future is dropped.
     pub async fn run(
         self: &Arc<Self>,
-        code: &Arc<Code>,
-        job: Job<'_>,
-        trace: &mut Trace,
-    ) -> Result<Result<Success, Failure>, Stop> {
+        invocation: &Invocation<'_>,
+        call: Box<CallServices>,
+        activity: &mut Activity,
+    ) -> Result<Success, RunError> {
+        let &Invocation {
+            code,
+            services,
+            memory,
+            timeout,
+            ..
+        } = invocation;
         if let Origin::Native(function) = &code.origin {
-            return Box::pin(self.run_native(code, function, job)).await;
+            return Box::pin(native::run(
+                &self.queue,
+                function,
+                invocation,
+                call,
+                activity,
+            ))
+            .await;
         }
-        let program = self.program(code).await.map_err(Stop::Unloadable)?;
-        let deadline = Deadline::after(job.timeout);
-        let call = async {
-            let turn = self.queue.turn(code).await?;
+
+        // Compiling does not count as the call's time.
+        let program = self
+            .program(code)
+            .await
+            .map_err(|error| Stop::Unloadable(error.into()))?;
+        let deadline = Deadline::after(timeout);
+
+        let run = async {
+            let slot = self.queue.enter(code).await?;
             let _ticking = program.ticker().keep_ticking();
-            let instance = match self.spares.take(&program, job.memory) {
+            let instance = match self.spares.take(&program, services, memory) {
                 Some(spare) => spare,
-                None => Box::pin(Instance::new(self, &program, job.memory, deadline)).await?,
+                None => Box::pin(Instance::new(services, &program, memory, deadline)).await?,
             };
-            let mut lease = Lease {
-                used: Some((instance, turn)),
-                sandbox: self,
+
+            let used = Some((instance, slot));
+            let mut running = Running {
+                used,
+                engine: self,
                 program: &program,
-                memory: job.memory,
-                trace,
+                memory,
+                activity,
             };
-            lease.call(job, deadline).await
+            running.instance().call(invocation, call, deadline).await
         };
-        deadline.bound(call).await
+        deadline.bound(run).await
     }
 
-    /// The manifest that `code` gives when it is asked, holding no capabilities, or that follows from its
-    /// types and their `docs`. With it come the words on any exports that it leaves out.
+    /// The manifest that `code` gives when it is asked, holding no capabilities, or the one that
+    /// follows from its types and their `docs`.
     pub async fn describe(
         self: &Arc<Self>,
         code: &Arc<Code>,
-        docs: &serde_json::Value,
-    ) -> Result<(String, Vec<String>), String> {
+        docs: &Value,
+    ) -> Result<Description, LoadError> {
         let program = self.program(code).await?;
-        match &program.entry {
-            Entry::Sdk(_) => {}
-            Entry::Command(_) => return Ok((command_manifest().to_string(), Vec::new())),
-            Entry::Functions(functions) => {
+
+        let (manifest, skipped) = match &program.entry_point {
+            EntryPoint::Sdk(_) => (self.ask_for_manifest(code, &program).await?, Vec::new()),
+            EntryPoint::Command(_) => (command_manifest().to_string(), Vec::new()),
+            EntryPoint::Functions(functions) => {
                 let (manifest, skipped) = functions.manifest(docs);
-                return Ok((manifest.to_string(), skipped));
+                (manifest.to_string(), skipped)
             }
-        }
-        let failed = |stop| format!("it did not give its manifest: {stop}");
-        let _turn = self.queue.turn(code).await.map_err(failed)?;
-        let _ticking = program.ticker().keep_ticking();
-        let deadline = Deadline::after(DESCRIBE_TIMEOUT);
-        let describe = async {
-            Instance::new(self, &program, self.limits.memory, deadline)
-                .await?
-                .describe()
+        };
+
+        Ok(Description { manifest, skipped })
+    }
+
+    /// Runs `job` for `code` in a limited process. The job queues as a call of that plugin would.
+    pub async fn run_job(
+        &self,
+        code: &Code,
+        job: Job,
+        input: Vec<u8>,
+        timeout: Duration,
+        memory: ByteSize,
+    ) -> Result<Vec<u8>, JobError> {
+        let run = async {
+            let _slot = self.queue.enter(code).await?;
+            job.run(self.compiler.program.as_deref(), input, memory)
                 .await
         };
-        Ok((deadline.bound(describe).await.map_err(failed)?, Vec::new()))
+
+        Deadline::after(timeout).bound(run).await
     }
 
-    fn view(&self, access: Access) -> View {
-        let (bytes, files) = (
-            self.limits.staged.as_u64(),
-            self.limits.staged_files as usize,
-        );
-        View::new(
-            self.rules.clone(),
-            access,
-            Quota {
-                bytes,
-                files,
-                meter: self.budget.clone(),
-            },
-        )
-    }
-
-    fn machine(&self) -> Result<&Machine, String> {
-        let start = || {
-            Machine::start(&self.limits, self.long_lived)
-                .map_err(|error| format!("the engine cannot start: {error:#}"))
-        };
-        self.machine
-            .get_or_init(start)
-            .as_ref()
-            .map_err(Clone::clone)
-    }
-
-    async fn program(self: &Arc<Self>, code: &Arc<Code>) -> Result<Arc<Program>, String> {
-        if let Some(program) = code.program.get() {
-            return Ok(program.clone());
-        }
-        // In a task of its own, so that a caller who gives up does not waste the work.
-        let (sandbox, code) = (self.clone(), code.clone());
-        let loading = tokio::spawn(async move {
-            code.program
-                .get_or_try_init(|| sandbox.load(&code))
-                .await
-                .cloned()
-        });
-        loading.await.map_err(|error| error.to_string())?
-    }
-
-    async fn load(&self, code: &Arc<Code>) -> Result<Arc<Program>, String> {
-        let machine = self.machine()?;
-        let component = self
-            .compiler
-            .component(machine, &self.cache, &self.limits, code)
-            .await?;
-        Program::link(machine, &component, code.kind)
-            .map(Arc::new)
-            .map_err(|error| format!("it cannot be linked: {error:#}"))
-    }
-
-    /// Lets the bytes `copy` use what was compiled for `original`, from which they differ by a stamp alone.
+    /// Lets the bytes `copy` use what was compiled for `original`, from which they differ by a
+    /// stamp alone.
     pub fn share_compilation(&self, original: &str, copy: &str) {
         if let Ok(machine) = self.machine() {
             self.cache
                 .alias(&machine.cache_entry(original), &machine.cache_entry(copy));
         }
     }
-}
 
-/// An instance in use. Dropping it collects the trace, and leaves the clearing up until after the reply.
-struct Lease<'a> {
-    used: Option<(Instance, queue::Turn)>,
-    sandbox: &'a Arc<Sandbox>,
-    program: &'a Arc<Program>,
-    memory: bytesize::ByteSize,
-    trace: &'a mut Trace,
-}
+    async fn ask_for_manifest(&self, code: &Code, program: &Program) -> Result<String, Stop> {
+        let _slot = self.queue.enter(code).await?;
+        let _ticking = program.ticker().keep_ticking();
+        let services = self.services();
 
-impl Lease<'_> {
-    async fn call(
-        &mut self,
-        job: Job<'_>,
-        deadline: Deadline,
-    ) -> Result<Result<Success, Failure>, Stop> {
-        let (instance, _) = self.used.as_mut().expect("only `drop` takes the instance");
-        instance.call(self.sandbox, job, deadline).await
+        let deadline = Deadline::after(DESCRIBE_TIMEOUT);
+        let ask = async {
+            let instance =
+                Instance::new(&services, program, services.limits().memory, deadline).await?;
+            instance.describe().await
+        };
+        deadline.bound(ask).await
+    }
+
+    fn services(&self) -> Arc<Services> {
+        self.services.read().clone()
+    }
+
+    fn machine(&self) -> Result<&Machine, LoadError> {
+        let pool_size = self.is_long_lived.then(|| self.queue.at_once());
+        let machine = self
+            .machine
+            .get_or_init(|| Machine::start(pool_size).map_err(Arc::new));
+
+        machine
+            .as_ref()
+            .map_err(|error| LoadError::NoEngine(error.clone()))
+    }
+
+    async fn program(self: &Arc<Self>, code: &Arc<Code>) -> Result<Arc<Program>, LoadError> {
+        if let Some(program) = code.program.get() {
+            return Ok(program.clone());
+        }
+
+        // Loading has a task of its own, so that a caller who gives up does not waste the work.
+        let (engine, code) = (self.clone(), code.clone());
+        let loading = async move {
+            code.program
+                .get_or_try_init(|| engine.load(&code))
+                .await
+                .cloned()
+        };
+        tokio::spawn(loading).await?
+    }
+
+    async fn load(&self, code: &Code) -> Result<Arc<Program>, LoadError> {
+        let machine = self.machine()?;
+        let component = self
+            .compiler
+            .component(machine, &self.cache, &self.limits(), code)
+            .await?;
+
+        let program = Program::link(machine, &component, code.kind).map_err(LoadError::Link)?;
+        Ok(program.into())
     }
 }
 
-impl Drop for Lease<'_> {
+/// An instance in use. Dropping this collects its activity, and leaves the rest of the cleanup
+/// until after the reply.
+struct Running<'a> {
+    used: Option<(Instance, QueueSlot)>,
+    engine: &'a Arc<Engine>,
+    program: &'a Arc<Program>,
+    memory: ByteSize,
+    activity: &'a mut Activity,
+}
+
+impl Running<'_> {
+    fn instance(&mut self) -> &mut Instance {
+        &mut self
+            .used
+            .as_mut()
+            .expect("only `drop` takes the instance")
+            .0
+    }
+}
+
+impl Drop for Running<'_> {
     fn drop(&mut self) {
-        let Some((mut instance, turn)) = self.used.take() else {
+        let Some((mut instance, slot)) = self.used.take() else {
             return;
         };
-        *self.trace = instance.finish();
-        let (sandbox, program, memory) = (self.sandbox.clone(), self.program.clone(), self.memory);
+        *self.activity = instance.finish();
+
+        let (engine, program, memory) = (self.engine.clone(), self.program.clone(), self.memory);
         cleanup::after_reply(Box::pin(async move {
             drop(instance);
-            if sandbox.long_lived {
-                sandbox.spares.refill(&sandbox, &program, memory).await;
+            if engine.is_long_lived {
+                engine
+                    .spares
+                    .refill(&program, engine.services(), memory)
+                    .await;
             }
-            drop(turn);
+            drop(slot);
         }));
     }
 }

@@ -10,31 +10,28 @@ use parking_lot::Mutex;
 use wasmtime::component::{Component, InstancePre};
 use wasmtime_wasi::p2::bindings::CommandIndices;
 
-use super::Sandbox;
-use super::bindings::PluginIndices;
-use super::deadline::Deadline;
-use super::engine::Machine;
 use super::foreign::Functions;
-use super::guest::Guest;
 use super::instance::Instance;
+use super::machine::Machine;
 use super::ticker::Ticker;
-use crate::catalog::PluginKind;
+use crate::services::{Deadline, Guest, PluginIndices, Services};
+use crate::types::plugin::PluginKind;
 
 /// How many plugins have a spare instance: those called most recently.
 pub(super) const SPARES: usize = 16;
 /// Instantiating runs a component's start functions. One that dawdles there gets no spare.
 const SPARE_TIMEOUT: Duration = Duration::from_millis(250);
 
-pub(crate) struct Program {
+pub(super) struct Program {
     pub(super) linked: InstancePre<Guest>,
-    pub(super) entry: Entry,
+    pub(super) entry_point: EntryPoint,
     ticker: Ticker,
     /// Whether a spare exists or is being made.
     has_spare: AtomicBool,
 }
 
 /// The way into a plugin.
-pub(super) enum Entry {
+pub(super) enum EntryPoint {
     Sdk(PluginIndices),
     Functions(Arc<Functions>),
     Command(CommandIndices),
@@ -47,15 +44,15 @@ impl Program {
         kind: PluginKind,
     ) -> wasmtime::Result<Self> {
         let linked = machine.linker.instantiate_pre(component)?;
-        let entry = match kind {
-            PluginKind::Sdk => Entry::Sdk(PluginIndices::new(&linked)?),
-            PluginKind::Functions => Entry::Functions(Arc::new(Functions::of(component))),
-            PluginKind::Command => Entry::Command(CommandIndices::new(&linked)?),
+        let entry_point = match kind {
+            PluginKind::Sdk => EntryPoint::Sdk(PluginIndices::new(&linked)?),
+            PluginKind::Functions => EntryPoint::Functions(Arc::new(Functions::of(component))),
+            PluginKind::Command => EntryPoint::Command(CommandIndices::new(&linked)?),
             PluginKind::Native => wasmtime::bail!("a native tool is no component"),
         };
         Ok(Self {
             linked,
-            entry,
+            entry_point,
             ticker: machine.ticker.clone(),
             has_spare: AtomicBool::new(false),
         })
@@ -72,30 +69,39 @@ pub(super) struct Spares(Mutex<VecDeque<Spare>>);
 
 struct Spare {
     program: Weak<Program>,
+    /// The services whose limits the instance was made under.
+    services: Weak<Services>,
     instance: Instance,
 }
 
 impl Spares {
-    pub fn take(&self, program: &Arc<Program>, memory: ByteSize) -> Option<Instance> {
+    pub fn take(
+        &self,
+        program: &Arc<Program>,
+        services: &Arc<Services>,
+        memory: ByteSize,
+    ) -> Option<Instance> {
         let mut spares = self.0.lock();
         let index = spares
             .iter()
             .rposition(|spare| spare.program.as_ptr() == Arc::as_ptr(program))?;
-        let mut instance = spares.remove(index)?.instance;
+        let mut spare = spares.remove(index)?;
         drop(spares);
         program.has_spare.store(false, Ordering::Release);
-        instance.limit_memory(memory).then_some(instance)
+
+        let is_current = spare.services.as_ptr() == Arc::as_ptr(services);
+        (is_current && spare.instance.limit_memory(memory)).then_some(spare.instance)
     }
 
     /// Makes a spare for a plugin that has just been allowed a call, so none of its code runs unasked.
-    pub async fn refill(&self, sandbox: &Sandbox, program: &Arc<Program>, memory: ByteSize) {
+    pub async fn refill(&self, program: &Arc<Program>, services: Arc<Services>, memory: ByteSize) {
         if program.has_spare.swap(true, Ordering::AcqRel) {
             return;
         }
         let _ticking = program.ticker.keep_ticking();
         let deadline = Deadline::after(SPARE_TIMEOUT);
         let Ok(instance) = deadline
-            .bound(Instance::new(sandbox, program, memory, deadline))
+            .bound(Instance::new(&services, program, memory, deadline))
             .await
         else {
             return;
@@ -109,6 +115,7 @@ impl Spares {
         }
         spares.push_back(Spare {
             program: Arc::downgrade(program),
+            services: Arc::downgrade(&services),
             instance,
         });
     }

@@ -1,16 +1,27 @@
-//! What a guest's answer may weigh.
+//! A tool's reply, and how large it may be.
 
 use bytesize::ByteSize;
 
-use super::{Failure, Reply, Stop};
+use crate::services::{Failure, Reply, ReplyPart};
 use crate::types::limits::{exceeded, length};
+use crate::types::stop::Stop;
 
 /// What the host takes to hold one parsed JSON value, and on top of that to hold an array or an object.
 const VALUE: usize = size_of::<serde_json::Value>();
 const CONTAINER: usize = 4 * VALUE;
 
+pub(super) fn of_one_part(media_type: &str, data: impl Into<Vec<u8>>) -> Reply {
+    Reply {
+        parts: vec![ReplyPart {
+            media_type: media_type.into(),
+            data: data.into(),
+        }],
+        meta: String::new(),
+    }
+}
+
 /// Refuses an answer that is over the limit on results, or whose JSON would take more than `memory` once parsed.
-pub(super) fn weigh(
+pub(super) fn check_size(
     answer: &Result<Reply, Failure>,
     limit: ByteSize,
     memory: ByteSize,

@@ -1,57 +1,51 @@
-//! The host: what sessions, commands and pages all go through.
+//! The library's front: [`Host`], [`Session`], and the shapes of model APIs.
 
 pub(crate) mod api;
+mod builder;
+mod changes;
+mod grants;
+mod install;
+mod reload;
+mod secrets;
+mod session;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use tokio::sync::watch;
-use toolpen_policy::Places;
 
-use crate::audit::{Audit, AuditEntry, LogFilter};
-use crate::builder::HostBuilder;
-use crate::catalog::{Catalog, Listing, Plugin};
-use crate::config::Config;
+pub use self::builder::HostBuilder;
+pub use self::install::{Installation, PluginChange, Succession};
+use self::reload::LiveSettings;
+pub use self::session::Session;
+use crate::call::approval::{self, GivenAnswer};
+use crate::call::{Pipeline, Settings, unmatched_sections};
+use crate::catalog::{CHECK_ARGUMENTS, CHECK_OUTPUT, Catalog, Listing, Plugin};
 use crate::config::home::Home;
 use crate::config::tokens::Token;
-use crate::config::toolset::Toolset;
-use crate::engine::Sandbox;
-use crate::ports::{PortClaim, Ports};
-use crate::services::model::Budgeted;
-use crate::services::secrets::SecretCache;
-use crate::services::sql::Databases;
-use crate::session::Session;
+use crate::engine::{COMPILE, serve_job};
 use crate::store::Store;
-use crate::terms::Flags;
+use crate::store::audit::LogFilter;
+use crate::store::ports::{PortClaim, Ports};
+use crate::types::audit::AuditEntry;
+use crate::types::caller::Caller;
 use crate::types::error::Error;
 use crate::types::limits::Limits;
-use crate::types::text::{nearest, new_id};
+use crate::types::question::{Answer, Question};
+use crate::types::text::nearest;
 
 /// A catalog of tools and the sandbox that runs them. Clones are handles to the same host.
 ///
-/// Its `async` methods need a Tokio runtime with I/O and time enabled.
+/// The host follows edits of its config file. Its `async` methods need a Tokio runtime with I/O and
+/// time enabled.
 #[derive(Clone)]
 pub struct Host {
-    pub(crate) shared: Arc<Shared>,
-}
-
-pub(crate) struct Shared {
-    pub home: Home,
-    pub config: Config,
-    pub flags: Flags,
-    /// Set once every deny rule is known to be for a real name.
-    pub denials_checked: AtomicBool,
-    pub model: Option<Budgeted>,
-    pub toolset: Option<Toolset>,
-    pub places: Places,
-    pub catalog: Arc<Catalog>,
-    pub sandbox: Arc<Sandbox>,
-    pub store: Store,
-    pub secrets: SecretCache,
-    pub databases: Arc<Databases>,
-    pub audit: Audit,
+    settings: Arc<LiveSettings>,
+    pipeline: Arc<Pipeline>,
+    catalog: Arc<Catalog>,
+    store: Store,
 }
 
 impl Host {
@@ -60,91 +54,112 @@ impl Host {
         HostBuilder::default()
     }
 
-    pub(crate) fn new(shared: Shared) -> Self {
-        Self {
-            shared: Arc::new(shared),
-        }
-    }
-
-    /// Where its own files are.
+    /// Where the host's own files are.
     pub fn home(&self) -> &Home {
-        &self.shared.home
+        &self.settings.setup().home
     }
 
     /// The directory that `.` means to tools, if there is one.
     pub fn workspace(&self) -> Option<&Path> {
-        self.shared.places.workspace.as_deref()
+        self.settings.setup().places.workspace.as_deref()
     }
 
-    /// The limits in force.
-    pub fn limits(&self) -> &Limits {
-        &self.shared.config.limits
+    /// The limits, as the config gave them when it was last read.
+    pub fn limits(&self) -> Arc<Limits> {
+        self.settings.last().config().limits.clone()
     }
 
-    /// The entries under `[tokens]` in the config, by name.
-    #[doc(hidden)]
-    pub fn tokens(&self) -> &BTreeMap<String, Token> {
-        &self.shared.config.tokens
+    /// The entries under `[tokens]` in the config, by name, for a server to check its callers by.
+    pub async fn tokens(&self) -> Arc<BTreeMap<String, Token>> {
+        self.settings().await.config().tokens.clone()
     }
 
-    /// Marks `port` as that of a listener of Toolpen's own. While the claim lives, no plugin in any
-    /// process that shares this home can reach that port on an address that is not public, whatever it holds.
-    #[doc(hidden)]
+    /// What is wrong with the config file, if an edit has broken it. The last good version stays in
+    /// force until then.
+    pub async fn config_error(&self) -> Option<Arc<Error>> {
+        self.settings.current().await.error
+    }
+
+    /// Marks `port` as that of a listener of Toolpen's own.
+    ///
+    /// While the claim lives, no plugin in any process that shares this home can reach that port on
+    /// an address that is not public, whatever it holds.
     pub fn claim_port(&self, port: u16) -> Result<PortClaim, Error> {
         Ports::of(self.home()).claim(port)
     }
 
     /// A new caller. Its `session` answers end when it is dropped.
     pub fn session(&self) -> Session {
-        Session::new(self.clone(), new_id(), false)
+        Session::new(self.clone(), Caller::anonymous())
     }
 
-    /// The caller called `name`, which is the same one in every process. Its `session` answers last an hour.
+    /// The caller called `name`, which is the same one in every process. Its `session` answers last
+    /// an hour.
     pub fn named_session(&self, name: &str) -> Session {
-        Session::new(self.clone(), name.to_owned(), true)
+        Session::new(self.clone(), Caller::named(name))
     }
 
-    /// Every tool, plugin and broken file. An unstamped plugin is compiled the first time that it is seen.
+    /// Every tool, plugin and broken file. An unstamped plugin is compiled the first time that it
+    /// is seen.
     pub async fn listing(&self) -> Arc<Listing> {
-        self.shared.catalog.complete().await
+        self.catalog.complete().await
     }
 
     /// The plugin of this name, or the one that has a tool of this name.
     pub async fn plugin(&self, name: &str) -> Result<Arc<Plugin>, Error> {
         let listing = self.listing().await;
-        let by_name = listing
-            .plugins()
-            .iter()
-            .find(|plugin| plugin.name() == name);
-        if let Some(plugin) = by_name.or_else(|| listing.tool(name).map(|tool| tool.plugin())) {
+        if let Some(plugin) = listing
+            .plugin(name)
+            .or_else(|| listing.tool(name).map(|tool| tool.plugin()))
+        {
             return Ok(plugin.clone());
         }
+
         if let Some(broken) = listing.broken().iter().find(|broken| broken.name == name) {
-            return Err(Error::Invalid(broken.to_string()));
+            return Err(Error::BrokenPlugin {
+                path: broken.path.clone(),
+                reason: broken.reason.clone(),
+            });
         }
-        let hint = nearest(name, listing.plugins().iter().map(|plugin| plugin.name())).map_or_else(
-            || "`toolpen list` shows them".into(),
-            |near| format!("Did you mean `{near}`?"),
-        );
-        Err(Error::Invalid(format!(
-            "there is no plugin `{name}`. {hint}"
-        )))
+
+        let names = listing.plugins().iter().map(|plugin| plugin.name());
+        Err(Error::UnknownPlugin {
+            name: name.to_owned(),
+            nearest: nearest(name, names).map(Into::into),
+        })
     }
 
-    /// Follows the plugin directories from now on. The receiver sees each new listing.
+    /// Follows the plugin directories from now on. The receiver sees each new listing, and is also
+    /// woken when an edit of `[toolsets]` is noticed.
     pub fn watch(&self) -> Result<watch::Receiver<Arc<Listing>>, Error> {
-        self.shared.catalog.watch()
+        self.catalog.watch()
     }
 
-    /// The component `wasm` with its manifest stamped in, so that listing it compiles nothing, and what it is.
+    /// The questions that wait for an answer, from any process, oldest first.
+    pub async fn pending(&self) -> Result<Vec<Question>, Error> {
+        let waiting = self
+            .store
+            .read(|transaction| transaction.waiting_questions())
+            .await?;
+        Ok(waiting.into_iter().map(|(question, _)| question).collect())
+    }
+
+    /// Answers a waiting question, and returns it. `by` says who answered, for the audit log.
     ///
-    /// The result is compiled into the cache, ready for its first call.
-    pub async fn stamp(&self, name: &str, wasm: Vec<u8>) -> Result<(Vec<u8>, Arc<Plugin>), Error> {
-        self.shared
-            .catalog
-            .stamp(name, wasm)
-            .await
-            .map_err(|reason| Error::Invalid(format!("`{name}`: {reason}")))
+    /// Approved changes are committed at once. If they cannot be, this fails with
+    /// [`Error::NotCommitted`] and grants nothing. The question is then gone if the files have
+    /// changed since it was asked, and otherwise still waits.
+    pub async fn answer(&self, id: &str, answer: &Answer, by: &str) -> Result<Question, Error> {
+        let given = GivenAnswer {
+            question: id.to_owned(),
+            answer: answer.clone(),
+            by: by.to_owned(),
+        };
+        let settings = self.settings().await;
+
+        let (question, _) =
+            approval::answer(&self.store, &settings.config().limits, given, None).await?;
+        Ok(question)
     }
 
     /// The newest `limit` entries of the audit log that `keep` accepts, newest first.
@@ -156,13 +171,51 @@ impl Host {
         self.search_log(&LogFilter::default(), limit, keep)
     }
 
-    /// The same, among only the entries that fit `clues`.
+    /// Like [`log`](Self::log), among only the entries that pass `filter`.
     pub fn search_log(
         &self,
-        clues: &LogFilter,
+        filter: &LogFilter,
         limit: usize,
         keep: impl FnMut(&AuditEntry) -> bool,
     ) -> Result<Vec<AuditEntry>, Error> {
-        self.shared.audit.newest(clues, limit, keep)
+        self.store.audit().newest(filter, limit, keep)
     }
+
+    /// One message for each `[plugins.NAME]` or `[tools.NAME]` in the config that applies to nothing.
+    pub async fn unmatched_config(&self) -> Vec<String> {
+        unmatched_sections(self.settings().await.config(), &*self.listing().await)
+    }
+
+    /// Opens the store, creating it if need be, takes its write lock, and reads all of it.
+    pub async fn check_store(&self) -> Result<(), Error> {
+        self.store.write(|_, _| Ok(())).await?;
+        self.store
+            .read(|transaction| transaction.check_integrity())
+            .await
+    }
+
+    /// Starts and ends an OS sandbox like those that native commands run in.
+    pub async fn check_os_sandbox(&self) -> Result<(), Error> {
+        self.settings().await.services().check_os_sandbox().await
+    }
+
+    /// Waits for the writes that dropped calls and sessions have left running, such as a cancelled
+    /// commit that is being rolled back.
+    ///
+    /// Dropping a Tokio runtime waits for them too. Call this before the process exits in any other
+    /// way.
+    pub async fn flush(&self) {
+        self.store.flush().await;
+    }
+
+    /// The settings in force, after looking for an edit of the config.
+    async fn settings(&self) -> Arc<Settings> {
+        self.settings.current().await.settings
+    }
+}
+
+/// Does the work of a program that was named to [`HostBuilder::compiler`] and finds
+/// [`COMPILE_COMMAND`](crate::COMPILE_COMMAND) as its first argument. Return the result from `main`.
+pub fn compile_child() -> ExitCode {
+    serve_job(&[COMPILE, CHECK_ARGUMENTS, CHECK_OUTPUT])
 }

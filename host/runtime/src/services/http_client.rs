@@ -1,5 +1,7 @@
 //! What every HTTP client of the host has in common.
 
+use std::sync::Arc;
+
 use reqwest::{Client, ClientBuilder};
 use rustls::crypto::CryptoProvider;
 
@@ -14,6 +16,11 @@ const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 /// HTTP/2's default of 16 KiB would refuse responses that arrive over HTTP/1.1.
 const HEADER_BYTES: u32 = 256 << 10;
 
+/// Why a client could not be made. It is cached in place of the client, so it can be cloned.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", causes(.0.as_ref()))]
+pub(crate) struct ClientError(Arc<reqwest::Error>);
+
 /// The cryptography behind TLS.
 pub(crate) fn crypto() -> CryptoProvider {
     #[expect(
@@ -24,14 +31,18 @@ pub(crate) fn crypto() -> CryptoProvider {
 }
 
 /// Gives HTTP clients their cryptography, unless the program has chosen some already.
-#[doc(hidden)]
-pub fn install_crypto() {
+///
+/// The host calls this before it makes a client. Call it before you make a `reqwest` client of your
+/// own that is built without a provider.
+pub fn install_crypto_provider() {
     let _ = crypto().install_default();
 }
 
 /// A client that follows no redirect, since each would be a request that nobody has judged.
-pub(crate) fn build(route: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, String> {
-    install_crypto();
+pub(crate) fn build(
+    route: impl FnOnce(ClientBuilder) -> ClientBuilder,
+) -> Result<Client, ClientError> {
+    install_crypto_provider();
     let builder = Client::builder()
         .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
@@ -39,7 +50,9 @@ pub(crate) fn build(route: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Resul
         .http2_initial_stream_window_size(STREAM_WINDOW)
         .http2_initial_connection_window_size(CONNECTION_WINDOW)
         .http2_max_header_list_size(HEADER_BYTES);
-    route(builder).build().map_err(|error| causes(&error))
+    route(builder)
+        .build()
+        .map_err(|error| ClientError(error.into()))
 }
 
 #[cfg(test)]

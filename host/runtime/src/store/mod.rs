@@ -1,263 +1,234 @@
-//! Durable state, in one SQLite file that several processes share.
+//! Durable state and every lock, shared by all the processes that use one home.
+//!
+//! [`Store`] is the only way in. It runs a closure against a [`Transaction`] on a thread that may
+//! block, so the threads that serve calls never wait for the database. Each closure holds logic
+//! that is the same for every database, and a [`Database`] supplies only the rows.
 
-mod changes;
+pub(crate) mod audit;
 pub(crate) mod checksum;
-mod grants;
-mod questions;
-mod secrets;
+mod database;
+mod journal;
+mod locks;
+pub(crate) mod ports;
+mod rows;
+mod sqlite;
 mod state;
 
-use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-use rusqlite::{Connection, ErrorCode, Params, Row};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use bytesize::ByteSize;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-pub(crate) use self::grants::Holder;
-pub(crate) use self::questions::{Answered, HeldReply, Receipt};
-use crate::config::home::create_private;
-use crate::types::error::Error;
+use self::audit::AuditLog;
+use self::database::Database;
+pub(crate) use self::database::Transaction;
+pub(crate) use self::journal::{Commit, Committed};
+pub use self::locks::InstallLock;
+use self::locks::Locks;
+pub(crate) use self::locks::{CommitLock, Lock};
+pub(crate) use self::rows::{
+    Answered, CallState, GrantHolder, HeldReply, ProposedChanges, Receipt, SecretRow, StoredGrant,
+};
+use self::sqlite::Sqlite;
+pub(crate) use self::state::{
+    StateChanges, StateKey, StateOwner, check_state_owner, digest_of_keys,
+};
+use crate::types::error::{CommitFailure, Error};
 
-/// Step `n` takes a store from version `n` to `n + 1`. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("version_1.sql")];
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// How many reads may run on blocking threads at once. Each takes a connection.
+const READERS: usize = 2;
 
-pub(crate) struct Store {
-    path: PathBuf,
-    /// Opened on first use: most calls of built-in tools never need it.
-    connection: Mutex<Option<Connection>>,
-}
+/// A handle to the store. Clones share one set of connections.
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Inner>);
 
-/// Rolls back when it is dropped. Unlike rusqlite's own, it does not parse `BEGIN` and `COMMIT` anew each time.
-pub(crate) struct Transaction<'a> {
-    inner: &'a Connection,
-    path: &'a Path,
+struct Inner {
+    database: Box<dyn Database>,
+    audit: AuditLog,
+    locks: Locks,
+    /// Writers wait here as futures, so that a locked database holds up one thread and not many.
+    writer: Arc<Semaphore>,
+    readers: Arc<Semaphore>,
+    /// The work that runs on blocking threads, which can outlive the future that began it.
+    jobs: TaskTracker,
 }
 
 impl Store {
-    pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            connection: Mutex::new(None),
-        }
+    /// The store in the directory `data`. Nothing is opened until it is needed.
+    pub fn new(data: PathBuf, audit_capacity: ByteSize) -> Self {
+        let jobs = TaskTracker::new();
+        jobs.close();
+
+        Self(Arc::new(Inner {
+            database: Box::new(Sqlite::new(data.join("store.db"))),
+            audit: AuditLog::new(data.clone(), audit_capacity),
+            locks: Locks::new(data),
+            writer: Arc::new(Semaphore::new(1)),
+            readers: Arc::new(Semaphore::new(READERS)),
+            jobs,
+        }))
     }
 
+    pub fn audit(&self) -> &AuditLog {
+        &self.0.audit
+    }
+
+    /// Whether anything has ever been stored. Reading or writing would create the database.
     pub fn exists(&self) -> bool {
-        self.path.exists()
+        self.0.database.exists()
     }
 
-    pub fn is_open(&self) -> bool {
-        self.connection.lock().is_some()
-    }
-
-    pub fn read<T>(
+    /// Runs `work` on one snapshot of the store.
+    pub async fn read<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.transact("BEGIN", work)
+        let turn = self.0.readers.clone().acquire_owned().await;
+
+        self.run_blocking(move |store, _| {
+            let _turn = turn;
+            store.read_blocking(work)
+        })
+        .await
+    }
+
+    /// Like [`read`](Self::read), for the few rows that a call needs.
+    ///
+    /// Changing threads would cost more than the rest of a small call. So this stays on the
+    /// caller's thread whenever the database can answer without waiting.
+    pub async fn lookup<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        if let Some(snapshot) = self.0.database.try_begin_read() {
+            return work(&*snapshot);
+        }
+
+        Box::pin(self.read(work)).await
     }
 
     /// Runs `work` with every other writer locked out, and keeps its changes only if it succeeds.
-    pub fn write<T>(
+    ///
+    /// If the future is dropped while it waits for the lock, `work` never runs.
+    pub async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+        work: impl FnOnce(&dyn Transaction, &AuditLog) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.transact("BEGIN IMMEDIATE", |store| {
-            // A newer Toolpen may have upgraded the store since this process opened it.
-            let version = store
-                .query("PRAGMA user_version", [], |row| row.get(0))?
-                .pop();
-            refuse_newer(&self.path, version.unwrap_or_default())?;
-            work(store)
+        let turn = self.0.writer.clone().acquire_owned().await;
+
+        self.run_blocking(move |store, cancelled| {
+            let _turn = turn;
+            store.write_blocking(|transaction| {
+                refuse_if(cancelled)?;
+                work(transaction, store.audit())
+            })
         })
+        .await
     }
 
-    fn transact<T>(
+    /// Deletes the grants and state that last for the session `id`, without waiting.
+    pub fn end_session(&self, id: &str) {
+        if !self.0.database.is_open() {
+            return;
+        }
+
+        // Whatever is left behind is harmless: no other session has this id, and it all expires.
+        let (store, id) = (self.clone(), id.to_owned());
+        let end = move || drop(store.write_blocking(|transaction| transaction.end_session(&id)));
+        match Handle::try_current() {
+            Ok(runtime) => drop(self.0.jobs.spawn_blocking_on(end, &runtime)),
+            Err(_) => end(),
+        }
+    }
+
+    /// Waits for the work that dropped futures and sessions have left running.
+    pub async fn flush(&self) {
+        self.0.jobs.wait().await;
+    }
+
+    /// Runs `job` on a thread that may block. Its token is cancelled if this future is dropped.
+    async fn run_blocking<T: Send + 'static>(
         &self,
-        begin: &str,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T, Error>,
+        job: impl FnOnce(&Self, &CancellationToken) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let path = &self.path;
-        let mut slot = self.connection.lock();
-        let connection = match &mut *slot {
-            Some(connection) => connection,
-            None => slot.insert(connect(path)?),
-        };
-        let transaction = Transaction {
-            inner: connection,
-            path,
-        };
-        transaction.execute(begin, [])?;
-        let value = work(&transaction)?;
-        transaction.execute("COMMIT", [])?;
+        let store = self.clone();
+        let cancelled = CancellationToken::new();
+        let _cancel_on_drop = cancelled.clone().drop_guard();
+
+        joined(
+            self.0
+                .jobs
+                .spawn_blocking(move || job(&store, &cancelled))
+                .await,
+        )
+    }
+
+    fn read_blocking<T>(
+        &self,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        work(&*self.0.database.begin_read()?)
+    }
+
+    fn write_blocking<T>(
+        &self,
+        work: impl FnOnce(&dyn Transaction) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let transaction = self.0.database.begin_write()?;
+        let value = work(&*transaction)?;
+        transaction.commit()?;
+
         Ok(value)
     }
 }
 
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        if !self.inner.is_autocommit() {
-            // If this fails, the next `BEGIN` says so.
-            let _ = self.execute("ROLLBACK", []);
-        }
+fn refuse_if(cancelled: &CancellationToken) -> Result<(), CommitFailure> {
+    if cancelled.is_cancelled() {
+        Err(CommitFailure::Cancelled)
+    } else {
+        Ok(())
     }
 }
 
-impl Transaction<'_> {
-    /// Reads the whole store, and fails if its structure is damaged anywhere.
-    pub fn check_integrity(&self) -> Result<(), Error> {
-        match self
-            .query("PRAGMA integrity_check(1)", [], |row| {
-                row.get::<_, String>(0)
-            })?
-            .pop()
-        {
-            Some(finding) if finding != "ok" => Err(damaged(self.path, finding.replace('\n', " "))),
-            _ => Ok(()),
-        }
-    }
-
-    fn execute(&self, sql: &str, params: impl Params) -> Result<usize, Error> {
-        let statement = self.inner.prepare_cached(sql);
-        statement
-            .and_then(|mut statement| statement.execute(params))
-            .map_err(|error| explain(self.path, error))
-    }
-
-    fn query<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
-    ) -> Result<Vec<T>, Error> {
-        let statement = self.inner.prepare_cached(sql);
-        let rows = statement.and_then(|mut statement| statement.query_map(params, read)?.collect());
-        rows.map_err(|error| explain(self.path, error))
-    }
-}
-
-/// A column that holds a value as JSON.
-struct Json<T>(T);
-
-impl<T: Serialize> rusqlite::ToSql for Json<T> {
-    fn to_sql(&self, parameter: rusqlite::types::Assign) -> rusqlite::Result<()> {
-        let text = serde_json::to_string(&self.0);
-        text.map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
-            .into_sql(parameter)
-    }
-}
-
-impl<T: DeserializeOwned> rusqlite::types::FromSql for Json<T> {
-    fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
-        serde_json::from_slice(value.as_bytes()?)
-            .map(Self)
-            .map_err(rusqlite::types::FromSqlError::other)
-    }
-}
-
-fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
-    row.get::<_, Json<T>>(column).map(|json| json.0)
-}
-
-fn connect(path: &Path) -> Result<Connection, Error> {
-    let directory = path.parent().unwrap_or(path);
-    create_private(directory)?;
-    // SQLite does not wait for a lock while it switches a new file to WAL, so first openers take turns.
-    let turn =
-        std::fs::File::open(directory).and_then(|directory| directory.lock().map(|()| directory));
-    let _turn = turn.map_err(|error| fault(path, error))?;
-
-    let open = || -> rusqlite::Result<(Connection, u32)> {
-        let connection = Connection::open(path)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
-        connection.set_prepared_statement_cache_capacity(64);
-        let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        Ok((connection, version))
-    };
-    let (connection, version) = open().map_err(|error| explain(path, error))?;
-    refuse_newer(path, version)?;
-    set_up(&connection, version).map_err(|error| explain(path, error))?;
-    Ok(connection)
-}
-
-fn set_up(connection: &Connection, version: u32) -> rusqlite::Result<()> {
-    // Setting this is a write, with its syncs, even where it is set already.
-    if version == 0 {
-        connection.execute_batch("PRAGMA auto_vacuum = FULL")?;
-    }
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-         PRAGMA journal_size_limit = 16777216",
-    )?;
-    for (done, step) in MIGRATIONS.iter().enumerate().skip(version as usize) {
-        connection.execute_batch(&format!(
-            "BEGIN IMMEDIATE; {step}; PRAGMA user_version = {}; COMMIT",
-            done + 1
-        ))?;
-    }
-    Ok(())
-}
-
-fn refuse_newer(path: &Path, version: u32) -> Result<(), Error> {
-    if version as usize > MIGRATIONS.len() {
-        return Err(fault(
-            path,
-            format!("a newer Toolpen wrote it (format {version}). Upgrade Toolpen"),
-        ));
-    }
-    Ok(())
-}
-
-fn explain(path: &Path, error: rusqlite::Error) -> Error {
-    // Opening the store grows its shared memory file, and SQLite reports a lack of room for that as an I/O error.
-    let cannot_grow = error
-        .sqlite_error()
-        .is_some_and(|it| it.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
-    match error.sqlite_error_code() {
-        code if cannot_grow || code == Some(ErrorCode::DiskFull) => {
-            fault(path, "its disk is full. Free some space")
-        }
-        Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => damaged(path, error),
-        Some(ErrorCode::DatabaseBusy) => fault(path, "another process keeps it locked. Try again"),
-        _ if matches!(error, rusqlite::Error::FromSqlConversionFailure(..)) => damaged(path, error),
-        _ => fault(path, error),
-    }
-}
-
-fn damaged(path: &Path, sign: impl Display) -> Error {
-    let fix = "Restore it, or move it aside to start with no grants, state or undo history";
-    fault(path, format!("it is damaged ({sign}). {fix}"))
-}
-
-fn fault(path: &Path, cause: impl Display) -> Error {
-    Error::Store {
-        path: path.to_owned(),
-        cause: cause.to_string(),
-    }
+/// The result of a blocking task. A task that never ran was cancelled by the runtime's shutdown.
+fn joined<T>(ended: Result<Result<T, Error>, tokio::task::JoinError>) -> Result<T, Error> {
+    ended.unwrap_or_else(|error| match error.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => Err(CommitFailure::Cancelled.into()),
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
+
     use super::*;
 
-    #[test]
-    fn a_store_that_a_newer_version_upgrades_while_it_is_open_is_written_no_more() {
-        let directory = tempfile::tempdir().unwrap();
-        let store = Store::new(directory.path().join("store.db"));
-        store.write(|_| Ok(())).unwrap();
-        Connection::open(&store.path)
-            .unwrap()
-            .execute_batch("PRAGMA user_version = 99")
-            .unwrap();
-        assert!(
-            store
-                .write(|_| Ok(()))
-                .unwrap_err()
-                .to_string()
-                .contains("a newer Toolpen")
-        );
+    #[tokio::test]
+    async fn a_locked_database_holds_up_no_read_and_a_dropped_write_never_lands() {
+        let data = tempfile::tempdir().unwrap();
+        let store = Store::new(data.path().into(), ByteSize::mib(1));
+        let other_process = Store::new(data.path().into(), ByteSize::mib(1));
+        let lock = other_process.0.database.begin_write().unwrap();
+
+        let row = SecretRow {
+            binding: "{}".into(),
+            slot: "{}".into(),
+        };
+        let mut write =
+            Box::pin(store.write(move |transaction, _| transaction.set_secret("T", &row)));
+        assert!((&mut write).now_or_never().is_none());
+
+        let is_stored = || store.lookup(|transaction| Ok(transaction.secret("T")?.is_some()));
+        assert!(!is_stored().await.unwrap());
+
+        drop(write);
+        drop(lock);
+        store.flush().await;
+        assert!(!is_stored().await.unwrap());
     }
 }

@@ -1,109 +1,132 @@
-//! Plugins' key-value state.
+//! What a call did to its plugin's key-value state, and committing that.
+//!
+//! Changes that wait for a diff's approval outlive the plugin's lock. So every commit also checks
+//! that what the call read is still so.
 
-use jiff::Timestamp;
-use rusqlite::{Params, params};
+use std::time::Duration;
 
-use super::Transaction;
-use crate::state::{KEY_COST, Key, Owner};
-use crate::types::error::Error;
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use toolpen_policy::Manifest;
 
-fn session<'a>(owner: &'a Owner, key: &Key) -> &'a str {
-    if key.durable { "" } else { &owner.session }
+use super::{Lock, Transaction};
+use crate::types::caller::expiry;
+use crate::types::error::{CommitFailure, Error};
+
+/// What a key costs beyond its text, so that empty ones cannot be made without end.
+const KEY_COST: usize = 64;
+
+#[derive(Clone, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub(crate) struct StateKey {
+    /// A key that is not durable ends with the session.
+    pub durable: bool,
+    pub name: String,
 }
 
-impl Transaction<'_> {
-    pub fn state(&self, owner: &Owner, key: &Key) -> Result<Option<String>, Error> {
-        let sql =
-            "SELECT value FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
-        let now = Timestamp::now().as_millisecond();
-        Ok(self
-            .query(
-                sql,
-                params![owner.plugin, session(owner, key), key.name, now],
-                |row| row.get(0),
-            )?
-            .pop())
-    }
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct StateOwner {
+    pub plugin: String,
+    pub session: String,
+}
 
-    pub fn state_keys(&self, owner: &Owner, prefix: &Key) -> Result<Vec<String>, Error> {
-        // No UTF-8 text has the byte 0xFF, so this is past every key that has the prefix.
-        let sql = "SELECT key FROM state
-                   WHERE plugin = ?1 AND session = ?2 AND key >= ?3 AND key < ?3 || x'FF' AND expires > ?4";
-        let now = Timestamp::now().as_millisecond();
-        self.query(
-            sql,
-            params![owner.plugin, session(owner, prefix), prefix.name, now],
-            |row| row.get(0),
-        )
-    }
+/// What a call that succeeded did to its plugin's state.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct StateChanges {
+    pub owner: StateOwner,
+    pub session_lifetime: Duration,
+    pub digest: String,
+    pub manifest: Manifest,
+    pub seen: Vec<(StateKey, Option<String>)>,
+    /// The [`digest_of_keys`] under each prefix that the call listed.
+    pub listed: Vec<(StateKey, String)>,
+    pub written: Vec<(StateKey, Option<String>)>,
+    /// The plugin's lock, which lasts until these changes are committed or stored with a question.
+    #[serde(skip)]
+    pub _lock: Option<Lock>,
+}
 
-    /// The bytes that a plugin has stored, in every scope, without those that have expired.
-    pub fn state_size(&self, plugin: &str) -> Result<u64, Error> {
-        let sql =
-            "SELECT size - (SELECT coalesce(sum(size), 0) FROM state INDEXED BY state_of_sessions
-                                  WHERE session != '' AND expires <= ?2 AND plugin = ?1)
-                   FROM state_sizes WHERE plugin = ?1";
-        self.bytes(sql, params![plugin, Timestamp::now().as_millisecond()])
+impl StateKey {
+    /// What this key and `value` count for against the limit.
+    pub fn size_with(&self, value: Option<&String>) -> usize {
+        KEY_COST + self.name.len() + value.map_or(0, String::len)
     }
+}
 
-    /// What one key adds to that.
-    pub fn key_size(&self, owner: &Owner, key: &Key) -> Result<u64, Error> {
-        let sql =
-            "SELECT size FROM state WHERE plugin = ? AND session = ? AND key = ? AND expires > ?";
-        self.bytes(
-            sql,
-            params![
-                owner.plugin,
-                session(owner, key),
-                key.name,
-                Timestamp::now().as_millisecond()
-            ],
-        )
-    }
-
-    fn bytes(&self, sql: &str, params: impl Params) -> Result<u64, Error> {
-        Ok(self
-            .query(sql, params, |row| row.get::<_, i64>(0))?
-            .pop()
-            .unwrap_or(0)
-            .unsigned_abs())
-    }
-
-    pub fn delete_state(&self, plugin: &str) -> Result<(), Error> {
-        self.execute("DELETE FROM state WHERE plugin = ?", [plugin])
-            .map(drop)
-    }
-
-    /// Stores each value, and removes each key that has none.
-    pub fn write_state(
-        &self,
-        owner: &Owner,
-        entries: &[(Key, Option<String>)],
-        session_end: Timestamp,
-    ) -> Result<(), Error> {
-        self.execute(
-            "DELETE FROM state WHERE session != '' AND expires <= ?",
-            [Timestamp::now().as_millisecond()],
-        )?;
-        for (key, value) in entries {
-            let (plugin, session, name) = (&owner.plugin, session(owner, key), &key.name);
-            self.execute(
-                "DELETE FROM state WHERE plugin = ? AND session = ? AND key = ?",
-                [plugin, session, name],
-            )?;
-            let Some(value) = value else { continue };
-            let expires = if key.durable {
-                Timestamp::MAX
-            } else {
-                session_end
+impl StateChanges {
+    /// Fails unless all that the call read is still so.
+    pub fn check(&self, transaction: &dyn Transaction) -> Result<(), Error> {
+        for (key, value) in &self.seen {
+            if transaction.state(&self.owner, key)? != *value {
+                return Err(CommitFailure::StateConflict.into());
             }
-            .as_millisecond();
-            let size = (KEY_COST + name.len() + value.len()) as i64;
-            self.execute(
-                "INSERT INTO state VALUES (?, ?, ?, ?, ?, ?)",
-                params![plugin, session, name, expires, size, value],
-            )?;
         }
+
+        for (prefix, digest) in &self.listed {
+            if digest_of_keys(&transaction.state_keys(&self.owner, prefix)?) != *digest {
+                return Err(CommitFailure::StateConflict.into());
+            }
+        }
+
         Ok(())
     }
+
+    /// Fails if what the call wrote would not fit in `limit` beside what is stored.
+    pub fn check_size(&self, transaction: &dyn Transaction, limit: ByteSize) -> Result<(), Error> {
+        let mut added = 0;
+        let mut freed = 0;
+        for (key, value) in &self.written {
+            added += value.as_ref().map_or(0, |value| key.size_with(Some(value))) as u64;
+            freed += transaction.key_size(&self.owner, key)?;
+        }
+
+        // A state that is over a lowered limit can still shrink.
+        if added <= freed
+            || transaction.state_size(&self.owner.plugin)? + (added - freed) <= limit.as_u64()
+        {
+            Ok(())
+        } else {
+            Err(CommitFailure::StateTooLarge(limit).into())
+        }
+    }
+
+    pub fn commit(&self, transaction: &dyn Transaction, limit: ByteSize) -> Result<(), Error> {
+        let plugin = &self.owner.plugin;
+        if !check_state_owner(transaction, plugin, &self.digest)? {
+            transaction.set_pin(plugin, &self.digest, &self.manifest)?;
+        }
+
+        self.check(transaction)?;
+        self.check_size(transaction, limit)?;
+        transaction.write_state(&self.owner, &self.written, expiry(self.session_lifetime))
+    }
+}
+
+/// Whether the state of `plugin` is pinned to `digest` already.
+///
+/// This fails if the state belongs to other bytes, as it can when another process has loaded a new
+/// version.
+pub(crate) fn check_state_owner(
+    transaction: &dyn Transaction,
+    plugin: &str,
+    digest: &str,
+) -> Result<bool, Error> {
+    match transaction.pin(plugin)? {
+        Some(pin) if pin.digest == digest => Ok(true),
+        Some(_) if transaction.holds_anything(plugin)? => {
+            Err(CommitFailure::StateOfOtherVersion.into())
+        }
+        _ => Ok(false),
+    }
+}
+
+/// A short value that changes whenever a list of keys does.
+pub(crate) fn digest_of_keys(names: &[String]) -> String {
+    let mut hasher = Sha256::new();
+    for name in names {
+        hasher.update((name.len() as u64).to_le_bytes());
+        hasher.update(name);
+    }
+
+    format!("{:x}", hasher.finalize())
 }

@@ -32,3 +32,14 @@ pub(crate) fn has_type(schema: &Map<String, Value>, name: &str) -> bool {
         single => single.is_some_and(|only| only == name),
     }
 }
+
+/// Whether `value` has arrays or objects more than `depth` levels deep.
+pub(crate) fn nests_deeper(value: &Value, depth: u8) -> bool {
+    match value {
+        Value::Array(items) => depth == 0 || items.iter().any(|item| nests_deeper(item, depth - 1)),
+        Value::Object(fields) => {
+            depth == 0 || fields.values().any(|field| nests_deeper(field, depth - 1))
+        }
+        _ => false,
+    }
+}

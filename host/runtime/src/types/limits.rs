@@ -48,12 +48,13 @@ pub struct Limits {
     pub concurrent_calls: NonZeroU16,
     /// Calls that wait for their turn.
     pub queued_calls: u16,
-    /// Stored questions.
+    /// Waiting questions, for each caller.
     pub questions: NonZeroU16,
-    /// How long a question, or its unused answer, is kept.
+    /// How long a question waits. Its answer then waits as long again, and ten minutes at least.
     #[serde(with = "duration")]
     pub question_lifetime: Duration,
-    /// Undo history, and apart from it the changes that wait for approval. The newest is always kept.
+    /// Undo history, and apart from it each caller's changes that wait for approval.
+    /// The newest change is always kept.
     pub history: ByteSize,
     /// How long a change can be undone.
     #[serde(with = "duration")]

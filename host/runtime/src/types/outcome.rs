@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::types::question::Question;
+use super::question::{Question, Topic};
+use super::text::shortened;
+
+/// How much of a question the model is shown, in bytes. The person sees all of it.
+const QUESTION_SHOWN: usize = 8000;
 
 /// The result of a call, worded for the model that made it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -92,6 +96,32 @@ impl Outcome {
             console: String::new(),
             change: None,
             question: None,
+        }
+    }
+
+    /// The outcome of a call that waits on `question`.
+    pub(crate) fn waiting(question: Question) -> Self {
+        let so_far = if question.effects.is_empty() {
+            "Nothing has happened yet"
+        } else {
+            "No file has changed yet"
+        };
+        let next = match question.topic {
+            Topic::Permission(_) => ", and then make the same call again.",
+            Topic::Changes(_) => {
+                ". That applies the changes, and the same call made again then gets the tool's reply."
+            }
+        };
+
+        let text = format!(
+            "{so_far}: this call needs a person's approval.\n\n{}\n\
+             Ask the user to run `toolpen approve {}` in a terminal{next}",
+            shortened(&question.to_string(), QUESTION_SHOWN),
+            question.id
+        );
+        Self {
+            question: Some(question),
+            ..Self::new(Status::Waiting, text)
         }
     }
 

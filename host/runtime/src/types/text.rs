@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 
+use toolpen_policy::Capability;
+
 /// `text` on one line, with control, invisible and bidirectional characters spelled as escapes.
 pub fn visible(text: &str) -> Cow<'_, str> {
     escape(text, deceives)
@@ -70,6 +72,13 @@ pub(crate) fn nearest<'a>(
         .filter(|(likeness, _)| *likeness > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
+}
+
+/// An argv as an `exec:` capability spells it.
+pub(crate) fn command_line(argv: &[String]) -> String {
+    Capability::Exec(argv.to_vec())
+        .to_string()
+        .split_off("exec:".len())
 }
 
 /// A new id, short enough to type. It is unique, not secret.

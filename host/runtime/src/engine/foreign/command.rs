@@ -10,9 +10,10 @@ use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::Command;
 use wasmtime_wasi::p2::pipe::{MemoryInputPipe, MemoryOutputPipe};
 
-use super::reply;
-use crate::engine::guest::Guest;
-use crate::engine::{Failure, Job, Reply};
+use crate::engine::Invocation;
+use crate::engine::reply::of_one_part;
+use crate::services::{Failure, Guest, Reply};
+use crate::types::error::Cause;
 use crate::types::text::tail;
 
 /// How much of the end of each stream goes with a failure, and of stderr with a reply.
@@ -39,7 +40,7 @@ pub fn manifest() -> Value {
 }
 
 /// A preview 1 module as a component, so that it meets the same file gate as every other guest.
-pub fn adapted(module: &[u8]) -> Result<Vec<u8>, String> {
+pub fn adapt_preview1(module: &[u8]) -> Result<Vec<u8>, Cause> {
     let encoder = wit_component::ComponentEncoder::default().module(module);
     let encoder = encoder.and_then(|it| {
         it.adapter(
@@ -49,20 +50,20 @@ pub fn adapted(module: &[u8]) -> Result<Vec<u8>, String> {
     });
     encoder
         .and_then(|mut encoder| encoder.encode())
-        .map_err(|error| format!("it cannot be adapted from WASI preview 1: {error:#}"))
+        .map_err(|error| format!("{error:#}").into())
 }
 
 /// Past `limit` its stdout is closed, and comes back one byte too long for the caller to refuse.
 pub async fn call(
     command: &Command,
     store: &mut Store<Guest>,
-    job: &Job<'_>,
+    invocation: &Invocation<'_>,
     limit: usize,
 ) -> wasmtime::Result<Result<Reply, Failure>> {
-    let Input { args, stdin } = Input::deserialize(job.arguments)?;
+    let Input { args, stdin } = Input::deserialize(invocation.arguments)?;
     let stdout = MemoryOutputPipe::new(limit.saturating_add(1));
-    store.data_mut().configure(|wasi| {
-        wasi.arg(job.plugin)
+    store.data_mut().configure_wasi(|wasi| {
+        wasi.arg(&invocation.code.name)
             .args(&args)
             .stdin(MemoryInputPipe::new(stdin))
             .stdout(stdout.clone());
@@ -70,14 +71,14 @@ pub async fn call(
     let ended = command.wasi_cli_run().call_run(&mut *store).await;
     let output = stdout.contents();
     if output.len() > limit {
-        return Ok(Ok(reply("application/octet-stream", output)));
+        return Ok(Ok(of_one_part("application/octet-stream", output)));
     }
     let status = match ended {
         Ok(ended) => i32::from(ended.is_err()),
         Err(error) => error.downcast::<I32Exit>()?.0,
     };
 
-    let stderr = store.data().console.take();
+    let stderr = store.data().take_console();
     if status != 0 {
         let stdout = String::from_utf8_lossy(&output);
         let message = format!(
@@ -90,7 +91,7 @@ pub async fn call(
             message,
         }));
     }
-    let mut answer = reply(
+    let mut answer = of_one_part(
         if str::from_utf8(&output).is_ok() {
             "text/plain"
         } else {
@@ -101,7 +102,7 @@ pub async fn call(
     if !stderr.is_empty() {
         answer
             .parts
-            .extend(reply("text/plain", quoted("stderr", &stderr).trim_start()).parts);
+            .extend(of_one_part("text/plain", quoted("stderr", &stderr).trim_start()).parts);
     }
     Ok(Ok(answer))
 }

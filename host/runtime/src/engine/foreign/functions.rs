@@ -8,9 +8,10 @@ use wasmtime::component::{Component, ComponentExportIndex, Instance, Type, Val};
 use wasmtime::{Store, format_err};
 
 use super::schema::{Schemas, Unmappable};
-use super::{reply, values};
-use crate::engine::guest::Guest;
-use crate::engine::{Failure, Job, Reply};
+use super::values;
+use crate::engine::Invocation;
+use crate::engine::reply::of_one_part;
+use crate::services::{Failure, Guest, Reply};
 
 /// What toolchains export for their own use.
 const HIDDEN: [&str; 5] = ["wasi:", "wizer", "componentize", "exports", "cabi-"];
@@ -107,18 +108,21 @@ impl Functions {
         &self,
         instance: &Instance,
         store: &mut Store<Guest>,
-        job: &Job<'_>,
+        invocation: &Invocation<'_>,
     ) -> wasmtime::Result<Result<Reply, Failure>> {
-        let function = self.by_tool.get(job.tool).map(|&index| &self.all[index]);
+        let function = self
+            .by_tool
+            .get(invocation.tool)
+            .map(|&index| &self.all[index]);
         let found = function.and_then(|function| {
             Some((function, instance.get_func(&mut *store, function.export)?))
         });
         let (function, func) =
-            found.ok_or_else(|| format_err!("it does not export `{}`", job.tool))?;
+            found.ok_or_else(|| format_err!("it does not export `{}`", invocation.tool))?;
 
         let mut parameters = Vec::new();
         for (name, ty) in function.ty.params() {
-            let Some(parameter) = values::from_json(job.arguments[name].clone(), &ty) else {
+            let Some(parameter) = values::from_json(invocation.arguments[name].clone(), &ty) else {
                 return Ok(Err(Failure {
                     code: "invalid_arguments".into(),
                     message: format!("`{name}` does not fit its type"),
@@ -134,9 +138,9 @@ impl Functions {
             plain => Ok(plain),
         };
         Ok(match returned {
-            Ok(None) => Ok(reply("text/plain", "Done.")),
-            Ok(Some(Val::String(text))) => Ok(reply("text/plain", text)),
-            Ok(Some(value)) => Ok(reply(
+            Ok(None) => Ok(of_one_part("text/plain", "Done.")),
+            Ok(Some(Val::String(text))) => Ok(of_one_part("text/plain", text)),
+            Ok(Some(value)) => Ok(of_one_part(
                 "application/json",
                 values::to_json(value).to_string(),
             )),

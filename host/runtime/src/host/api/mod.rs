@@ -1,7 +1,6 @@
 //! Tools, calls and outcomes in the shapes of model APIs. Nothing here talks to a model.
 
 mod anthropic;
-mod arguments;
 mod openai;
 mod strict;
 
@@ -9,10 +8,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-pub(crate) use self::arguments::Unparsed;
-use crate::call::{Call, Outcome, Part};
+use super::Session;
+use crate::call::{Call, Unparsed};
 use crate::catalog::Tool;
-use crate::session::Session;
+use crate::types::outcome::{Outcome, Part};
 
 /// The image formats that both APIs take. Any other would fail the whole request.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

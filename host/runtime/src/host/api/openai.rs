@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Block;
-use super::arguments::freeform_argument;
 use super::strict::{Optional, strict};
+use crate::call::freeform_argument;
 use crate::catalog::Tool;
 
 const SYNTAXES: [&str; 2] = ["lark", "regex"];

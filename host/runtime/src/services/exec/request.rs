@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use toolpen_policy::{Capability, Want};
 
 use super::error::InvalidCommand;
-use crate::types::text::{shortened, visible};
+use crate::types::question::{CommandApproval, Permission, SandboxException};
+use crate::types::text::{command_line, shortened};
 
 /// The longest argv. A person must be able to read all that they approve.
 pub(super) const MAX_COMMAND_BYTES: usize = 128 << 10;
@@ -22,33 +23,6 @@ pub(crate) struct CommandRequest {
     pub(super) tty: Option<bool>,
     write: Option<bool>,
     pub(super) timeout_ms: Option<u64>,
-}
-
-/// What no grant gives a command.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum SandboxException {
-    /// Changing files directly, where its tool may write.
-    Write,
-    /// Running outside the OS sandbox.
-    Unsandboxed,
-}
-
-/// A person's leave for one run of one native command. It is never remembered.
-#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct CommandApproval {
-    /// What the command may do.
-    pub liberty: SandboxException,
-    /// Its whole argv.
-    pub command: Vec<String>,
-    /// Where it starts, if not in the workspace.
-    pub workdir: Option<String>,
-    /// Its input.
-    pub stdin: Option<String>,
-    /// Why it seems to need this. It may quote the command's output.
-    pub why: Option<String>,
 }
 
 impl CommandRequest {
@@ -69,12 +43,6 @@ impl CommandRequest {
         Ok(request)
     }
 
-    /// The approval that a tool will need if it hands `arguments` on as its request.
-    pub fn foreseen_approval(arguments: &Value) -> Option<CommandApproval> {
-        let request = Self::deserialize(arguments).ok().filter(Self::writes)?;
-        Some(request.approval(SandboxException::Write, None))
-    }
-
     pub fn capability(&self) -> Capability {
         Capability::Exec(self.command.clone())
     }
@@ -86,7 +54,7 @@ impl CommandRequest {
     /// The approval that would let this request run with `exception`.
     pub fn approval(&self, exception: SandboxException, why: Option<String>) -> CommandApproval {
         CommandApproval {
-            liberty: exception,
+            exception,
             command: self.command.clone(),
             workdir: self.workdir.clone(),
             stdin: self.stdin.clone(),
@@ -103,6 +71,31 @@ impl CommandRequest {
 
     pub(super) fn program(&self) -> &str {
         self.command.first().map_or("", String::as_str)
+    }
+}
+
+/// Adds the approval that a tool will need if it hands `arguments` on as its request, so that one
+/// question can ask for everything.
+pub(crate) fn add_foreseen_approval(
+    permission: &mut Permission,
+    wants: &[Want],
+    arguments: &Value,
+) {
+    let Ok(request) = CommandRequest::deserialize(arguments) else {
+        return;
+    };
+    if !request.writes() || !wants.contains(&Want::Exact(request.capability())) {
+        return;
+    }
+
+    let approval = request.approval(SandboxException::Write, None);
+    if !permission
+        .earlier
+        .commands
+        .iter()
+        .any(|given| given.is_same_run(&approval))
+    {
+        permission.command = Some(approval.into());
     }
 }
 
@@ -127,39 +120,6 @@ pub(crate) fn without_denied_writes(wants: &mut [Want], denies: &[Capability], a
 
 impl fmt::Display for CommandRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&shortened(&spelled(&self.command), 2000))
+        f.write_str(&shortened(&command_line(&self.command), 2000))
     }
-}
-
-/// The lines that a question shows.
-impl fmt::Display for CommandApproval {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "  command    {}", visible(&spelled(&self.command)))?;
-        for (label, text) in [
-            ("in", &self.workdir),
-            ("input", &self.stdin),
-            ("because", &self.why),
-        ] {
-            if let Some(text) = text {
-                writeln!(f, "  {label:10} {}", visible(&shortened(text, 4000)))?;
-            }
-        }
-        let warning = match self.liberty {
-            SandboxException::Write => "This command would change files directly",
-            SandboxException::Unsandboxed => {
-                "Warning: this command would run OUTSIDE THE SANDBOX, with all your files and the network"
-            }
-        };
-        writeln!(
-            f,
-            "{warning}. Its writes cannot be staged or undone. This is for one run, and is never remembered."
-        )
-    }
-}
-
-/// An argv as an `exec:` capability spells it.
-fn spelled(command: &[String]) -> String {
-    Capability::Exec(command.to_vec())
-        .to_string()
-        .split_off("exec:".len())
 }

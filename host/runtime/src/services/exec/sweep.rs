@@ -12,7 +12,7 @@ use toolpen_files::Survey;
 
 use super::layout::{DIRECTORIES_PER_THREAD, Layout, Mount};
 use super::reaper::WriteLock;
-use crate::blocking::blocking;
+use crate::types::blocking::blocking;
 use crate::types::text::new_id;
 
 /// How long a sandbox that has been killed may take to end.

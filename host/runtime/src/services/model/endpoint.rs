@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{Generation, Model, Prompt};
-use crate::services::http_client;
+use crate::services::http_client::{self, ClientError};
 use crate::types::text::{causes, shortened};
 
 /// This is far more than any answer within a budget takes.
@@ -56,7 +56,7 @@ enum EndpointError {
     #[error("the model's key is not set. The user must set {variable}")]
     KeyNotSet { variable: String },
     #[error("{0}")]
-    NoClient(String),
+    NoClient(ClientError),
     #[error("the model cannot be reached: {}", causes(.0))]
     Unreachable(reqwest::Error),
     #[error("the model gave no text ({status}): {message}")]
@@ -71,7 +71,7 @@ impl From<reqwest::Error> for EndpointError {
 
 pub(crate) struct Endpoint {
     config: ModelConfig,
-    client: OnceLock<Result<reqwest::Client, String>>,
+    client: OnceLock<Result<reqwest::Client, ClientError>>,
 }
 
 impl Endpoint {

@@ -1,6 +1,7 @@
 //! The language model that plugins can be granted, and the budget of tokens that each call has of
 //! it.
 
+mod binding;
 mod endpoint;
 
 use std::sync::Arc;
@@ -8,7 +9,11 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::endpoint::{Endpoint, ModelConfig};
+pub(super) use self::binding::add_to_linker;
+use self::endpoint::{Endpoint, ModelConfig};
+use super::ServiceSetup;
+use crate::config::ConfigFile;
+use crate::types::error::ConfigError;
 
 /// The rate for estimates, which are used where a model does not say what it spent.
 const BYTES_PER_TOKEN: usize = 4;
@@ -55,6 +60,42 @@ pub(crate) struct Budgeted {
     tokens_left: u64,
 }
 
+/// The service, as `[model]` or the embedder sets it up.
+pub(super) struct Models {
+    model: Option<Budgeted>,
+    key_variable: Option<String>,
+}
+
+/// A call's model and what is left of its budget, if there is a model.
+#[derive(Default)]
+pub(super) struct CallModel(Option<Budgeted>);
+
+impl Models {
+    pub fn take(file: &mut ConfigFile<'_>, setup: &ServiceSetup) -> Result<Self, ConfigError> {
+        let config: Option<ModelConfig> = file.take("model")?;
+        let key_variable = config.as_ref().and_then(|config| config.key_env.clone());
+
+        let configured = config.map(|config| {
+            let tokens = config.max_tokens;
+            Budgeted::new(Endpoint::new(config), tokens)
+        });
+
+        Ok(Self {
+            model: setup.model.clone().or(configured),
+            key_variable,
+        })
+    }
+
+    /// The environment variable that holds the endpoint's API key.
+    pub fn key_variable(&self) -> Option<&str> {
+        self.key_variable.as_deref()
+    }
+
+    pub fn for_call(&self) -> CallModel {
+        CallModel(self.model.clone())
+    }
+}
+
 impl Budgeted {
     pub fn new(model: impl Model, tokens: u64) -> Self {
         let model = Arc::new(model);
@@ -71,7 +112,7 @@ impl Budgeted {
 
     /// Takes the cost of `prompt` from the budget, and fits its `max_tokens` to what is then left.
     /// Returns the cost, or `None` if the budget does not cover it.
-    pub fn admit(&mut self, prompt: &mut Prompt) -> Option<u64> {
+    fn admit(&mut self, prompt: &mut Prompt) -> Option<u64> {
         let cost = estimate(&prompt.prompt) + prompt.system.as_deref().map_or(0, estimate);
         self.tokens_left = self
             .tokens_left
@@ -88,7 +129,7 @@ impl Budgeted {
     }
 
     /// Answers a prompt that was admitted at the cost `paid`.
-    pub async fn generate(&mut self, prompt: Prompt, paid: u64) -> Result<Generation, String> {
+    async fn generate(&mut self, prompt: Prompt, paid: u64) -> Result<Generation, String> {
         let mut generation = (self.generate)(prompt).await?;
         if generation.tokens == 0 {
             generation.tokens = paid + estimate(&generation.text);

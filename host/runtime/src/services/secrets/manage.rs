@@ -9,9 +9,9 @@ use toolpen_policy::{Capability, Source};
 use super::binding::{Binding, Header, Origin};
 use super::secret::checked_value;
 use super::slot::Slot;
-use super::{SecretError, SecretSection, StoredSecret, variable_value};
-use crate::audit::{AuditEntry, Event};
-use crate::host::Host;
+use super::{SecretError, SecretSection, Secrets, StoredSecret, variable_value};
+use crate::store::SecretRow;
+use crate::types::audit::{AuditEntry, Event};
 
 /// A secret that is stored, or that the config names. It never holds the value.
 #[derive(Clone, Debug, Serialize)]
@@ -40,17 +40,15 @@ pub enum SecretSource {
     Env(String),
 }
 
-impl Host {
-    /// The binding that setting the secret `name` would give it. What is not given here comes
-    /// from the config, or else from the secret as it was last set.
-    pub fn secret_binding(
+impl Secrets {
+    /// See [`Host::secret_binding`](crate::Host::secret_binding).
+    pub async fn binding(
         &self,
         name: &str,
         origin: Option<&str>,
         header: Option<&str>,
     ) -> Result<Binding, SecretError> {
         let section = self.settable_section(name)?;
-
         let origin = origin
             .map(|text| Origin::try_from(text.to_owned()))
             .transpose()?;
@@ -58,116 +56,123 @@ impl Host {
             .map(|text| Header::try_from(text.to_owned()))
             .transpose()?;
 
-        let last = self
-            .shared
-            .stored_secret(name)?
-            .map(|stored| stored.binding);
+        let last = match self.stored(name).await {
+            // Setting the secret again is how a damaged record is repaired.
+            Err(SecretError::ValueLost(_)) => None,
+            stored => stored?.map(|stored| stored.binding),
+        };
         let origin = origin
             .or_else(|| section?.origin.clone())
             .or_else(|| Some(last.as_ref()?.origin.clone()));
         let header = header
             .or_else(|| section?.header.clone())
             .or_else(|| Some(last?.header));
-        let origin = origin.ok_or_else(|| SecretError::OriginRequired(name.to_owned()))?;
 
         let binding = Binding {
-            origin,
+            origin: origin.ok_or_else(|| SecretError::OriginRequired(name.to_owned()))?,
             header: header.unwrap_or_default(),
         };
         check_agreement(name, section, &binding)?;
         Ok(binding)
     }
 
-    /// Stores a secret, in place of any of that name, and says where its value went.
-    ///
-    /// A byte order mark and one final line ending are dropped. What is left must be 8 bytes to
-    /// 16 KiB of printable ASCII.
-    pub fn set_secret(
+    /// See [`Host::set_secret`](crate::Host::set_secret).
+    pub async fn set(
         &self,
         name: &str,
         binding: &Binding,
         value: &str,
     ) -> Result<SecretSource, SecretError> {
         check_agreement(name, self.settable_section(name)?, binding)?;
-        let home = self.home();
+        let slot = Slot::create(&self.home, name, checked_value(name, value)?)?;
         let new = StoredSecret {
             binding: binding.clone(),
-            slot: Slot::create(home, name, checked_value(name, value)?)?,
+            slot,
         };
 
-        let replaced = self.shared.store.write(|store| {
-            let old = store.secret(name)?;
-            store.set_secret(name, &new)?;
-            self.shared
-                .audit
-                .append(&audit_entry(Event::SetSecret, name))?;
+        let (key, row) = (name.to_owned(), new.to_row());
+        let replaced = self.store.write(move |transaction, audit| {
+            let old = transaction.secret(&key)?;
+            transaction.set_secret(&key, &row)?;
+            audit.append(&audit_entry(Event::SetSecret, &key))?;
             Ok(old)
         });
 
-        match replaced {
-            Ok(old) => {
-                if let Some(old) = old {
-                    old.slot.delete(home, name)?;
-                }
-                Ok(source(&new.slot))
-            }
-            Err(error) => {
-                // The first fault is the one to report.
-                new.slot.delete(home, name).ok();
-                Err(error.into())
-            }
+        // The first fault is the one to report.
+        let old = replaced
+            .await
+            .inspect_err(|_| drop(new.slot.delete(&self.home, name)))?;
+        if let Some(old) = old {
+            self.delete_value(name, &old)?;
         }
+
+        Ok(source(&new.slot))
     }
 
-    /// Deletes a stored secret. No process sends it in a call that starts afterwards.
-    pub fn remove_secret(&self, name: &str) -> Result<(), SecretError> {
-        let removed = self.shared.store.write(|store| {
-            let Some(stored) = store.secret(name)? else {
-                return Ok(None);
-            };
-            store.remove_secret(name)?;
-            self.shared
-                .audit
-                .append(&audit_entry(Event::RemoveSecret, name))?;
-            Ok(Some(stored))
-        })?;
+    /// See [`Host::remove_secret`](crate::Host::remove_secret).
+    pub async fn remove(&self, name: &str) -> Result<(), SecretError> {
+        let key = name.to_owned();
+        let removed = self.store.write(move |transaction, audit| {
+            let stored = transaction.secret(&key)?;
+            if stored.is_some() {
+                transaction.remove_secret(&key)?;
+                audit.append(&audit_entry(Event::RemoveSecret, &key))?;
+            }
+            Ok(stored)
+        });
 
-        let Some(removed) = removed else {
+        let Some(removed) = removed.await? else {
             self.settable_section(name)?;
             return Err(SecretError::NotStored(name.to_owned()));
         };
-        removed.slot.delete(self.home(), name)
+        self.delete_value(name, &removed)
     }
 
-    /// The secrets that are stored or that the config names, by name. The keyring is not opened.
-    pub fn secrets(&self) -> Result<Vec<KnownSecret>, SecretError> {
-        let sections = &self.shared.config.secrets;
-        let stored = self.shared.store.read(|store| store.all_secrets())?;
-        let names: BTreeSet<_> = sections.keys().chain(stored.keys()).collect();
+    /// See [`Host::secrets`](crate::Host::secrets).
+    pub async fn list(&self) -> Result<Vec<KnownSecret>, SecretError> {
+        let rows = self
+            .store
+            .read(|transaction| transaction.all_secrets())
+            .await?;
+        let names: BTreeSet<_> = self.sections.keys().chain(rows.keys()).collect();
 
         let known = names.into_iter().map(|name| {
-            let section = sections.get(name);
-            let configured = section.and_then(SecretSection::binding);
-            let (binding, source) =
-                match (section.and_then(SecretSection::variable), stored.get(name)) {
-                    (Some(variable), _) => (
-                        configured,
-                        variable_value(variable).map(|_| SecretSource::Env(variable.to_owned())),
-                    ),
-                    (None, Some(stored))
-                        if section.is_none_or(|section| section.agrees_with(&stored.binding)) =>
-                    {
-                        (Some(stored.binding.clone()), Some(source(&stored.slot)))
-                    }
-                    (None, _) => (configured, None),
-                };
-            KnownSecret {
-                name: name.clone(),
-                binding,
-                source,
-            }
+            let stored = rows
+                .get(name)
+                .and_then(|row| StoredSecret::from_row(name, row).ok());
+            self.describe(name, stored)
         });
         Ok(known.collect())
+    }
+
+    fn describe(&self, name: &str, stored: Option<StoredSecret>) -> KnownSecret {
+        let section = self.sections.get(name);
+        let configured = section.and_then(SecretSection::binding);
+        let stored = stored
+            .filter(|stored| section.is_none_or(|section| section.agrees_with(&stored.binding)));
+
+        let (binding, source) = match (section.and_then(SecretSection::variable), stored) {
+            (Some(variable), _) => (
+                configured,
+                variable_value(variable).map(|_| SecretSource::Env(variable.to_owned())),
+            ),
+            (None, Some(stored)) => (Some(stored.binding), Some(source(&stored.slot))),
+            (None, None) => (configured, None),
+        };
+
+        KnownSecret {
+            name: name.to_owned(),
+            binding,
+            source,
+        }
+    }
+
+    /// Deletes the value that `row` points to. A damaged row points to none.
+    fn delete_value(&self, name: &str, row: &SecretRow) -> Result<(), SecretError> {
+        match StoredSecret::from_row(name, row) {
+            Ok(stored) => stored.slot.delete(&self.home, name),
+            Err(_) => Ok(()),
+        }
     }
 
     /// The config's table for `name`, after checking that a value stored under that name would be
@@ -178,7 +183,7 @@ impl Host {
             return Err(SecretError::InvalidName);
         }
 
-        let section = self.shared.config.secrets.get(name);
+        let section = self.sections.get(name);
         if let Some(variable) = section.and_then(SecretSection::variable) {
             return Err(SecretError::ComesFromVariable {
                 name: name.to_owned(),

@@ -1,6 +1,7 @@
 //! Credentials that the host adds to requests, and removes from what comes back.
 
 mod binding;
+mod call;
 mod error;
 mod forms;
 mod manage;
@@ -10,26 +11,40 @@ mod slot;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde_json::json;
 
 pub use self::binding::Binding;
 use self::binding::{Header, Origin};
+pub(super) use self::call::{AUDIT_KEY, CallSecrets};
 pub use self::error::SecretError;
 pub use self::manage::{KnownSecret, SecretSource};
-pub(crate) use self::redact::Redactor;
-pub(crate) use self::secret::Secret;
+pub(super) use self::redact::Redactor;
+pub(super) use self::secret::Secret;
 use self::slot::Slot;
-use crate::host::Shared;
-use crate::types::error::Error;
+use super::ServiceSetup;
+use crate::config::ConfigFile;
+use crate::config::home::Home;
+use crate::store::{SecretRow, Store};
+use crate::types::error::ConfigError;
+
+/// The service, as `[secrets]` sets it up.
+pub(crate) struct Secrets {
+    sections: BTreeMap<String, SecretSection>,
+    home: Home,
+    store: Store,
+    /// The secrets that have been read, by name.
+    cache: Mutex<HashMap<String, CachedSecret>>,
+}
 
 /// A `[secrets.NAME]` table.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct SecretSection {
+struct SecretSection {
     origin: Option<Origin>,
     header: Option<Header>,
     /// The environment variable that holds the value.
@@ -37,14 +52,10 @@ pub(crate) struct SecretSection {
 }
 
 /// What `toolpen secret set` recorded.
-pub(crate) struct StoredSecret {
-    pub binding: Binding,
-    pub slot: Slot,
+struct StoredSecret {
+    binding: Binding,
+    slot: Slot,
 }
-
-/// The secrets that this process has read.
-#[derive(Default)]
-pub(crate) struct SecretCache(Mutex<HashMap<String, CachedSecret>>);
 
 struct CachedSecret {
     /// Where the value came from, unless that was the environment.
@@ -52,52 +63,141 @@ struct CachedSecret {
     secret: Arc<Secret>,
 }
 
-impl Shared {
-    /// The secret as it is now, whichever process set it. Reading a new value from the keyring
-    /// blocks.
-    pub(crate) fn secret(&self, name: &str) -> Result<Arc<Secret>, SecretError> {
-        let section = self.config.secrets.get(name);
-        if let Some(section) = section
-            && let Some(variable) = section.variable()
-        {
-            return self
-                .secrets
-                .get_or_read(name, None, || section.read_variable(name, variable));
-        }
+impl Secrets {
+    pub(super) fn take(
+        file: &mut ConfigFile<'_>,
+        setup: &ServiceSetup,
+    ) -> Result<Self, ConfigError> {
+        Ok(Self::new(
+            file.take("secrets")?,
+            setup.home.clone(),
+            setup.store.clone(),
+        ))
+    }
 
-        let Some(StoredSecret { binding, slot }) = self.stored_secret(name)? else {
-            self.secrets.0.lock().remove(name);
-            return Err(SecretError::NotSet {
-                name: name.to_owned(),
-                needs_origin: section.is_none_or(|section| section.origin.is_none()),
-            });
-        };
-        if section.is_some_and(|section| !section.agrees_with(&binding)) {
-            return Err(SecretError::BindingChanged {
-                name: name.to_owned(),
-                binding: Box::new(binding),
-            });
-        }
-
-        match self.secrets.get_or_read(name, Some(&slot), || {
-            Secret::new(name, &binding, &slot.read(&self.home, name)?)
-        }) {
-            // Another process replaced the value after its record was read here.
-            Err(_) if self.stored_secret(name)?.is_none_or(|now| now.slot != slot) => {
-                self.secret(name)
-            }
-            read => read,
+    fn new(sections: BTreeMap<String, SecretSection>, home: Home, store: Store) -> Self {
+        Self {
+            sections,
+            home,
+            store,
+            cache: Mutex::default(),
         }
     }
 
-    fn stored_secret(&self, name: &str) -> Result<Option<StoredSecret>, Error> {
-        self.store.read(|store| store.secret(name))
+    /// The environment variables that hold a secret's value.
+    pub(super) fn variables(&self) -> impl Iterator<Item = &str> {
+        self.sections.values().filter_map(SecretSection::variable)
+    }
+
+    /// The secret as it is now, whichever process set it.
+    async fn get(&self, name: &str) -> Result<Arc<Secret>, SecretError> {
+        let section = self.sections.get(name);
+        if let Some(section) = section
+            && let Some(variable) = section.variable()
+        {
+            return match self.cached(name, None) {
+                Some(secret) => Ok(secret),
+                None => Ok(self.cache(name, None, section.read_variable(name, variable)?)),
+            };
+        }
+
+        loop {
+            let Some(stored) = self.stored(name).await? else {
+                self.cache.lock().remove(name);
+                let needs_origin = section.is_none_or(|section| section.origin.is_none());
+                return Err(SecretError::NotSet {
+                    name: name.to_owned(),
+                    needs_origin,
+                });
+            };
+
+            if section.is_some_and(|section| !section.agrees_with(&stored.binding)) {
+                return Err(SecretError::BindingChanged {
+                    name: name.to_owned(),
+                    binding: stored.binding.into(),
+                });
+            }
+
+            // A read fails if another process has just replaced the value. Then the new one is read.
+            let secret = self.read(name, &stored).await;
+            if secret.is_ok()
+                || self
+                    .stored(name)
+                    .await?
+                    .is_some_and(|now| now.slot == stored.slot)
+            {
+                return secret;
+            }
+        }
+    }
+
+    async fn read(&self, name: &str, stored: &StoredSecret) -> Result<Arc<Secret>, SecretError> {
+        if let Some(secret) = self.cached(name, Some(&stored.slot)) {
+            return Ok(secret);
+        }
+
+        // A keyring may wait for a person to unlock it.
+        let (slot, home, owned_name) = (stored.slot.clone(), self.home.clone(), name.to_owned());
+        let value = tokio::task::spawn_blocking(move || slot.read(&home, &owned_name)).await;
+        let value = value.map_err(|_| SecretError::ValueLost(name.to_owned()))??;
+
+        let secret = Secret::new(name, &stored.binding, &value)?;
+        Ok(self.cache(name, Some(stored.slot.clone()), secret))
+    }
+
+    async fn stored(&self, name: &str) -> Result<Option<StoredSecret>, SecretError> {
+        let key = name.to_owned();
+        let row = self
+            .store
+            .lookup(move |transaction| transaction.secret(&key))
+            .await?;
+
+        row.map(|row| StoredSecret::from_row(name, &row))
+            .transpose()
+    }
+
+    fn cached(&self, name: &str, slot: Option<&Slot>) -> Option<Arc<Secret>> {
+        let cache = self.cache.lock();
+        let cached = cache
+            .get(name)
+            .filter(|cached| cached.slot.as_ref() == slot)?;
+        Some(cached.secret.clone())
+    }
+
+    fn cache(&self, name: &str, slot: Option<Slot>, secret: Secret) -> Arc<Secret> {
+        let secret = Arc::new(secret);
+        self.cache.lock().insert(
+            name.to_owned(),
+            CachedSecret {
+                slot,
+                secret: secret.clone(),
+            },
+        );
+        secret
+    }
+}
+
+impl StoredSecret {
+    fn from_row(name: &str, row: &SecretRow) -> Result<Self, SecretError> {
+        let damaged = |_| SecretError::ValueLost(name.to_owned());
+
+        Ok(Self {
+            binding: serde_json::from_str(&row.binding).map_err(damaged)?,
+            slot: serde_json::from_str(&row.slot).map_err(damaged)?,
+        })
+    }
+
+    fn to_row(&self) -> SecretRow {
+        SecretRow {
+            binding: json!(self.binding).to_string(),
+            slot: json!(self.slot).to_string(),
+        }
     }
 }
 
 impl SecretSection {
     /// The environment variable that holds the value, if one does.
-    pub fn variable(&self) -> Option<&str> {
+    fn variable(&self) -> Option<&str> {
         self.env.as_deref()
     }
 
@@ -135,33 +235,4 @@ fn variable_value(variable: &str) -> Option<String> {
     std::env::var_os(variable)
         .filter(|value| !value.is_empty())
         .map(|value| value.to_string_lossy().into_owned())
-}
-
-impl SecretCache {
-    fn get_or_read(
-        &self,
-        name: &str,
-        slot: Option<&Slot>,
-        read: impl FnOnce() -> Result<Secret, SecretError>,
-    ) -> Result<Arc<Secret>, SecretError> {
-        if let Some(cached) = self
-            .0
-            .lock()
-            .get(name)
-            .filter(|cached| cached.slot.as_ref() == slot)
-        {
-            return Ok(cached.secret.clone());
-        }
-
-        // The lock is not held here, because a keyring may wait for a person to unlock it.
-        let secret = Arc::new(read()?);
-        self.0.lock().insert(
-            name.to_owned(),
-            CachedSecret {
-                slot: slot.cloned(),
-                secret: secret.clone(),
-            },
-        );
-        Ok(secret)
-    }
 }

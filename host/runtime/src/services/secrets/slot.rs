@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use toolpen_files::{Durability, replace_file};
 
 use super::SecretError;
-use crate::blocking::blocking;
 use crate::config::home::{Home, create_private};
+use crate::types::blocking::blocking;
 use crate::types::error::IoContext;
 use crate::types::text::new_id;
 

@@ -1,30 +1,39 @@
 use std::fs;
 
+use bytesize::ByteSize;
 use tempfile::{TempDir, tempdir};
 
-use crate::{Home, Host};
+use super::Secrets;
+use crate::config::ConfigFile;
+use crate::config::home::Home;
+use crate::store::Store;
 
-fn open(root: &TempDir, config: &str) -> Host {
+fn open(root: &TempDir, config: &str) -> Secrets {
     let home = Home::at(root.path());
-    fs::write(&home.config, config).unwrap();
-    Host::builder().home(home).single_call().open().unwrap()
+    let store = Store::new(home.data.clone(), ByteSize::mib(1));
+    let sections = ConfigFile::read(&home.config, config.as_bytes(), |file| file.take("secrets"));
+
+    Secrets::new(sections.unwrap(), home, store)
 }
 
-fn set(host: &Host, value: &str) {
-    host.set_secret(
-        "T",
-        &host.secret_binding("T", Some("a.example"), None).unwrap(),
-        value,
-    )
-    .unwrap();
+fn wait<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap()
+        .block_on(future)
+}
+
+fn set(secrets: &Secrets, value: &str) {
+    let binding = wait(secrets.binding("T", Some("a.example"), None)).unwrap();
+    wait(secrets.set("T", &binding, value)).unwrap();
 }
 
 /// The header's value, or the error.
-fn sent(host: &Host) -> String {
-    host.shared.secret("T").map_or_else(
-        |error| error.to_string(),
-        |secret| secret.header().1.to_str().unwrap().to_owned(),
-    )
+fn sent(secrets: &Secrets) -> String {
+    match wait(secrets.get("T")) {
+        Ok(secret) => secret.header().1.to_str().unwrap().to_owned(),
+        Err(error) => error.to_string(),
+    }
 }
 
 #[test]
@@ -36,16 +45,16 @@ fn another_hosts_changes_are_seen_at_once() {
     assert_eq!(sent(&server), "Bearer first-value");
     set(&command, "second-value\n");
     assert_eq!(sent(&server), "Bearer second-value");
-    command.remove_secret("T").unwrap();
+    wait(command.remove("T")).unwrap();
     assert!(sent(&server).contains("is not set"));
 }
 
 #[test]
 fn a_value_is_read_once_and_a_lost_one_is_reported() {
     let root = tempdir().unwrap();
-    let host = open(&root, "");
-    set(&host, "first-value");
-    assert_eq!(sent(&host), "Bearer first-value");
+    let secrets = open(&root, "");
+    set(&secrets, "first-value");
+    assert_eq!(sent(&secrets), "Bearer first-value");
 
     let file = fs::read_dir(root.path().join("data/secrets"))
         .unwrap()
@@ -58,7 +67,7 @@ fn a_value_is_read_once_and_a_lost_one_is_reported() {
         (r#"{"format":2}"#, "Upgrade"),
     ] {
         fs::write(&file, content).unwrap();
-        assert_eq!(sent(&host), "Bearer first-value");
+        assert_eq!(sent(&secrets), "Bearer first-value");
         let error = sent(&open(&root, ""));
         assert!(
             error.contains(expected) && !error.contains("first-value"),
@@ -70,9 +79,9 @@ fn a_value_is_read_once_and_a_lost_one_is_reported() {
 #[test]
 fn a_secret_is_for_exactly_its_origin() {
     let root = tempdir().unwrap();
-    let host = open(&root, "");
-    set(&host, "first-value");
-    let secret = host.shared.secret("T").unwrap();
+    let secrets = open(&root, "");
+    set(&secrets, "first-value");
+    let secret = wait(secrets.get("T")).unwrap();
     assert!(secret.header().1.is_sensitive());
     assert!(secret.is_for(&"https://A.example:443/x?y".parse().unwrap()));
     for url in [

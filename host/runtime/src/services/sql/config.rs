@@ -7,6 +7,7 @@ use serde::Deserialize;
 use toolpen_policy::expand_home;
 
 use super::{Database, DatabaseConfigError, Postgres};
+use crate::config::without_passwords;
 
 #[derive(Clone, Deserialize)]
 #[serde(
@@ -78,17 +79,4 @@ impl fmt::Debug for DatabaseConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DatabaseConfig").finish_non_exhaustive()
     }
-}
-
-/// `text` with each line cut where a password may begin. For errors that quote the config.
-pub(crate) fn without_passwords(text: &str) -> String {
-    let lines = text.split('\n').map(|line| {
-        let ends = ["postgres://", "postgresql://", "password"]
-            .map(|sign| line.find(sign).map(|at| at + sign.len()));
-        ends.into_iter()
-            .flatten()
-            .min()
-            .map_or_else(|| line.to_owned(), |end| format!("{}…", &line[..end]))
-    });
-    lines.collect::<Vec<_>>().join("\n")
 }

@@ -1,6 +1,7 @@
 //! Read-only queries on the configured databases. The host holds each connection, so no plugin sees
 //! a password.
 
+mod binding;
 mod config;
 mod error;
 mod postgres;
@@ -16,18 +17,22 @@ use bytesize::ByteSize;
 use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
+use toolpen_policy::{Kind, ToolManifest};
 
-pub(crate) use self::config::{DatabaseConfig, without_passwords};
+pub(super) use self::binding::add_to_linker;
+use self::config::DatabaseConfig;
 use self::error::DatabaseConfigError;
-pub(crate) use self::error::SqlError;
+use self::error::SqlError;
 use self::postgres::Postgres;
 use self::rows::Rows;
+use crate::config::ConfigFile;
+use crate::types::error::ConfigError;
 use crate::types::limits::Limits;
 use crate::types::text::shortened;
 
 /// The longest query, in bytes. A question shows this much, so none runs that a person could not
 /// read.
-pub(crate) const LONGEST_QUERY: usize = 100_000;
+const LONGEST_QUERY: usize = 100_000;
 const DEFAULT_ROWS: u64 = 1000;
 /// How long a server has to report a timeout itself, which leaves its connection fit for the next
 /// query.
@@ -89,20 +94,30 @@ impl QueryRequest {
 }
 
 impl Databases {
-    pub fn new(configs: &BTreeMap<String, DatabaseConfig>, limits: &Limits) -> Self {
-        let entries = configs.iter().map(|(name, config)| {
-            let database = LazyDatabase {
-                config: config.clone(),
-                resolved: OnceLock::new(),
-            };
-            (name.clone(), database)
+    pub fn take(file: &mut ConfigFile<'_>, limits: &Limits) -> Result<Self, ConfigError> {
+        let configs: BTreeMap<String, DatabaseConfig> = file.take("databases")?;
+        let entries = configs.into_iter().map(|(name, config)| {
+            (
+                name,
+                LazyDatabase {
+                    config,
+                    resolved: OnceLock::new(),
+                },
+            )
         });
 
-        Self {
+        Ok(Self {
             entries: entries.collect(),
             result_limit: limits.result,
             memory_limit: limits.total_memory,
-        }
+        })
+    }
+
+    /// The environment variables that hold a database's URL.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.entries
+            .values()
+            .filter_map(|entry| entry.config.variable())
     }
 
     /// Runs a query and gives its result as JSON. Dropping the future stops the query in the
@@ -145,4 +160,13 @@ impl Databases {
             cause: cause.clone(),
         })
     }
+}
+
+/// The end of a query matters as much as its start, so a question about one shows all of it.
+pub(super) fn argument_bytes_to_show(tool: &ToolManifest) -> Option<usize> {
+    let runs_queries = tool
+        .capabilities
+        .iter()
+        .any(|request| request.kind() == Kind::Sql);
+    runs_queries.then_some(LONGEST_QUERY)
 }

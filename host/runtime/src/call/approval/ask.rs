@@ -1,0 +1,363 @@
+//! The call's side of the state machine: collecting an answer, and asking a question.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::answer::{GivenAnswer, answer};
+use super::machine::{CallEvent, Next};
+use super::{advance, withdraw};
+use crate::call::record::CallRecord;
+use crate::call::{Exit, Validated};
+use crate::services;
+use crate::store::{Answered, CallState, CommitLock, HeldReply, ProposedChanges, Transaction};
+use crate::types::audit::Verdict;
+use crate::types::caller::expiry;
+use crate::types::error::Error;
+use crate::types::limits::Limits;
+use crate::types::outcome::{Outcome, Status};
+use crate::types::question::{Answer, EarlierAnswers, Permission, Proposal, Question, Topic};
+use crate::types::text::{new_id, shortened};
+
+/// How many questions in a row one call may ask. Under `--yes`, a plugin that always needs one more
+/// thing would otherwise never end.
+const MAX_QUESTIONS: u32 = 32;
+
+/// How much of each string in the arguments a question shows, and how much of them all.
+const SHOWN_STRING_BYTES: usize = 300;
+const SHOWN_ARGUMENTS_BYTES: usize = 4000;
+
+/// What a person has approved for the attempt that is starting.
+#[derive(Default)]
+pub(in crate::call) struct Approval {
+    /// Who answered, if anybody has.
+    pub by: Option<String>,
+    pub given: EarlierAnswers,
+}
+
+impl Validated<'_> {
+    /// Takes an answer to this call's own question. When that approves changes, the call ends with
+    /// its held reply.
+    pub async fn take_answer(
+        &self,
+        given: GivenAnswer,
+        record: &mut CallRecord<'_>,
+    ) -> Result<(), Exit> {
+        match answer(self.store(), self.limits(), given, Some(self.identity())).await {
+            Ok((_, Some(reply))) => Err(record.released(reply).into()),
+            Ok((_, None)) => Ok(()),
+            // If someone else answered first, the call goes on by their answer.
+            Err(gone @ Error::NoQuestion(_)) => match self.stored_state().await? {
+                CallState::Answered(_) | CallState::Applied { .. } => Ok(()),
+                CallState::Idle | CallState::Waiting(_) => Err(gone.into()),
+            },
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
+    /// Reports that the call is made. It ends here if a denial or a held reply waits for it.
+    pub async fn collect_answer(&self, record: &mut CallRecord<'_>) -> Result<Approval, Exit> {
+        match self.report(CallEvent::Called).await? {
+            Next::ProceedApproved(answered) => {
+                let Answered {
+                    question,
+                    answer,
+                    by,
+                    ..
+                } = *answered;
+                let given = match question.topic {
+                    Topic::Permission(permission) => permission.approved(&answer),
+                    Topic::Changes(_) => EarlierAnswers::default(),
+                };
+                Ok(Approval {
+                    by: Some(by),
+                    given,
+                })
+            }
+            // The files have changed since the reply was true of them, so this is a new call.
+            Next::Reply(reply) if !reply.read_set.holds() => Ok(Approval::default()),
+            next => self
+                .exit_for(next, record)
+                .map_or(Ok(Approval::default()), Err),
+        }
+    }
+
+    /// Reports that the call needs nobody, which withdraws its question. It ends here instead if a
+    /// person answered that question while it ran.
+    pub async fn report_success(&self, record: &mut CallRecord<'_>) -> Result<(), Exit> {
+        let next = self.report(CallEvent::Succeeded).await?;
+        self.exit_for(next, record).map_or(Ok(()), Err)
+    }
+
+    pub async fn ask_permission(
+        &self,
+        mut permission: Permission,
+        record: &mut CallRecord<'_>,
+    ) -> Exit {
+        if permission.earlier.count >= MAX_QUESTIONS {
+            record.decided(
+                Verdict::Deny,
+                vec!["too many questions".into()],
+                &permission.capabilities,
+            );
+            let text = format!(
+                "{} was stopped: it still lacks permission after {MAX_QUESTIONS} questions, which is \
+                 the limit for one call. The user can grant what it needs with `toolpen grant`.",
+                self.tool().name()
+            );
+            return Outcome::new(Status::Denied, text).into();
+        }
+
+        permission.files_meet_network = self.tool().plugin().mixes_files_and_network();
+        self.ask(Topic::Permission(permission), None, record).await
+    }
+
+    pub async fn ask_about_changes(
+        &self,
+        proposal: Proposal,
+        staged: ProposedChanges,
+        record: &mut CallRecord<'_>,
+    ) -> Exit {
+        self.ask(Topic::Changes(proposal), Some(staged), record)
+            .await
+    }
+
+    async fn ask(
+        &self,
+        topic: Topic,
+        staged: Option<ProposedChanges>,
+        record: &mut CallRecord<'_>,
+    ) -> Exit {
+        let question = self.question(topic, record.activity.effects.clone());
+
+        match self.store_question(question, staged).await {
+            Ok(next) => self
+                .exit_for(next, record)
+                .expect("a call that asks never just proceeds"),
+            Err(fault) => fault.into(),
+        }
+    }
+
+    async fn store_question(
+        &self,
+        question: Question,
+        staged: Option<ProposedChanges>,
+    ) -> Result<Next, Error> {
+        let _lock = self
+            .lock_if_changes_wait(&self.stored_state().await?)
+            .await?;
+        let (call, limits) = (self.identity().to_owned(), self.limits().clone());
+        self.caller().note_question();
+
+        let write = self.store().write(move |transaction, _| {
+            let can_commit_earlier =
+                staged.is_none() && can_commit_waiting_changes(transaction, &call)?;
+            let next = advance(
+                transaction,
+                &call,
+                CallEvent::Asked {
+                    question: question.into(),
+                    can_commit_earlier,
+                },
+            )?;
+
+            if let Next::Wait(question) = &next {
+                if let Some(staged) = &staged {
+                    transaction.set_proposed_changes(&question.id, staged)?;
+                }
+                make_room(transaction, &question.caller, &call, &limits)?;
+            }
+            Ok(next)
+        });
+        write.await
+    }
+
+    /// Reports an event that leaves an idle call idle, and so seldom needs a write.
+    async fn report(&self, event: CallEvent) -> Result<Next, Error> {
+        if !self.caller().may_have_asked() {
+            return Ok(Next::Proceed);
+        }
+
+        Box::pin(async move {
+            let state = self.stored_state().await?;
+            if matches!(state, CallState::Idle) {
+                return Ok(Next::Proceed);
+            }
+
+            let _lock = self.lock_if_changes_wait(&state).await?;
+            let call = self.identity().to_owned();
+            self.store()
+                .write(move |transaction, _| advance(transaction, &call, event))
+                .await
+        })
+        .await
+    }
+
+    async fn stored_state(&self) -> Result<CallState, Error> {
+        let store = self.store();
+
+        // Most callers have nothing stored, and then the call's identity need not be computed.
+        let caller = self.caller().clone();
+        if !store.exists()
+            || !store
+                .lookup(move |transaction| transaction.has_call_states(caller.id()))
+                .await?
+        {
+            return Ok(CallState::Idle);
+        }
+
+        let call = self.identity().to_owned();
+        store
+            .lookup(move |transaction| transaction.call_state(&call))
+            .await
+    }
+
+    /// Changes that wait may be in the middle of being committed. The lock lets that finish.
+    async fn lock_if_changes_wait(&self, state: &CallState) -> Result<Option<CommitLock>, Error> {
+        match state {
+            CallState::Waiting(question) if question.is_about_changes() => {
+                self.store().lock_commits().await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// How the attempt ends, unless it goes on.
+    fn exit_for(&self, next: Next, record: &mut CallRecord<'_>) -> Option<Exit> {
+        Some(match next {
+            Next::Proceed | Next::ProceedApproved(_) => return None,
+            Next::Wait(question) => Outcome::waiting(*question).into(),
+            Next::Restart(question) => Exit::Restart(question),
+            Next::Deny(denial) => denied(*denial, record).into(),
+            Next::Reply(reply) => already_applied(*reply, record).into(),
+        })
+    }
+
+    fn question(&self, topic: Topic, effects: Vec<String>) -> Question {
+        let plugin = self.tool().plugin();
+        let pins = self
+            .policy()
+            .pins
+            .iter()
+            .cloned()
+            .chain([plugin.name().to_owned()]);
+
+        Question {
+            id: new_id(),
+            asked: Timestamp::now(),
+            expires: expiry(self.limits().question_lifetime),
+            tool: self.tool().name().to_owned(),
+            plugin: plugin.name().to_owned(),
+            digest: plugin.digest().to_owned(),
+            built_in: plugin.is_built_in(),
+            workspace: self.workspace().map(Into::into),
+            caller: self.caller().id().to_owned(),
+            arguments: self.shown_arguments(),
+            effects,
+            topic,
+            session_lifetime: self.caller().session_lifetime(),
+            pins: (!plugin.is_built_in()).then(|| (pins.collect(), plugin.manifest().clone())),
+        }
+    }
+
+    /// The arguments for a person to read. Each string is cut by itself, so that a long one cannot
+    /// hide the others.
+    fn shown_arguments(&self) -> String {
+        if let Some(bytes) = services::argument_bytes_to_show(self.tool().manifest()) {
+            return abridged(self.arguments(), bytes).to_string();
+        }
+
+        let json = abridged(self.arguments(), SHOWN_STRING_BYTES).to_string();
+        shortened(&json, SHOWN_ARGUMENTS_BYTES).into_owned()
+    }
+}
+
+/// Whether `call` has changes waiting that still fit the disk and the plugin's state.
+fn can_commit_waiting_changes(transaction: &dyn Transaction, call: &str) -> Result<bool, Error> {
+    let CallState::Waiting(question) = transaction.call_state(call)? else {
+        return Ok(false);
+    };
+    let Some(ProposedChanges { mut changes, reply }) =
+        transaction.proposed_changes(&question.id)?
+    else {
+        return Ok(false);
+    };
+
+    changes.settle_directories();
+    Ok(changes.check().is_ok()
+        && reply
+            .state
+            .is_none_or(|state| state.check(transaction).is_ok()))
+}
+
+/// Withdraws the oldest questions of `caller`, but never that of `call`, until it is within its limits.
+fn make_room(
+    transaction: &dyn Transaction,
+    caller: &str,
+    call: &str,
+    limits: &Limits,
+) -> Result<(), Error> {
+    let mut waiting = transaction.questions_of(caller)?;
+    let mut count = waiting.len();
+    let mut bytes: u64 = waiting.iter().map(|question| question.bytes).sum();
+
+    // A diff took work to make, so the other questions go first.
+    waiting.sort_by_key(|question| question.bytes > 0);
+
+    for question in waiting.iter().filter(|question| question.call != call) {
+        let is_too_many = count > limits.questions.get().into();
+        let is_too_large = question.bytes > 0 && bytes > limits.history.as_u64();
+
+        if is_too_many || is_too_large {
+            withdraw(transaction, &question.call)?;
+            count -= 1;
+            bytes -= question.bytes;
+        }
+    }
+
+    Ok(())
+}
+
+fn denied(
+    Answered {
+        question,
+        answer,
+        by,
+        ..
+    }: Answered,
+    record: &mut CallRecord<'_>,
+) -> Outcome {
+    record.decided(Verdict::Deny, vec![by], &[]);
+
+    let mut text = format!(
+        "The user denied this call of {}, and nothing was changed. Do not try it again.",
+        question.tool
+    );
+    if let Answer::Deny {
+        reason: Some(reason),
+    } = answer
+    {
+        text += &format!(" Their reason: {}", shortened(&reason, 2000));
+    }
+
+    Outcome::new(Status::Denied, text)
+}
+
+fn already_applied(reply: HeldReply, record: &mut CallRecord<'_>) -> Outcome {
+    let mut outcome = record.released(reply);
+    outcome.notes.push(
+        "This call was already applied when the user approved it, and did not run again.".into(),
+    );
+    outcome
+}
+
+fn abridged(value: &Value, limit: usize) -> Value {
+    match value {
+        Value::String(text) => shortened(text, limit).into(),
+        Value::Array(items) => items.iter().map(|item| abridged(item, limit)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), abridged(field, limit)))
+            .collect(),
+        scalar => scalar.clone(),
+    }
+}
