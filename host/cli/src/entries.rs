@@ -163,14 +163,23 @@ pub fn row(entry: &AuditEntry) -> [String; 6] {
 
 /// The start of whichever of an entry's lists matters most.
 fn details(entry: &AuditEntry) -> String {
-    let lists = [
-        ("refused ", &entry.refused),
-        ("wrote ", &entry.written),
-        ("ran ", &entry.commands),
-        ("", &entry.requests),
-        ("", &entry.queries),
-        ("read ", &entry.read),
+    let activity = |service: &str| entry.activity.get(service).map_or(&[][..], Vec::as_slice);
+    let mut lists = vec![
+        ("refused ", entry.refused.as_slice()),
+        ("wrote ", entry.written.as_slice()),
+        ("ran ", activity("commands")),
+        ("", activity("requests")),
+        ("", activity("queries")),
     ];
+
+    // A service that is not named above is shown too. A secret only accompanies a request.
+    for (service, items) in &entry.activity {
+        if service != "secrets" {
+            lists.push(("", items.as_slice()));
+        }
+    }
+    lists.push(("read ", entry.read.as_slice()));
+
     let (label, items) = lists
         .into_iter()
         .find(|(_, items)| !items.is_empty())

@@ -8,6 +8,7 @@ mod options;
 mod progress;
 mod project;
 mod prompt;
+mod shutdown;
 mod terminal;
 mod ui;
 mod wording;
@@ -21,6 +22,7 @@ use toolpen_runtime::{COMPILE_COMMAND, Error, compile_child};
 
 use crate::commands::{Command, Exit};
 use crate::options::HostOptions;
+use crate::shutdown::Interrupted;
 
 /// Runs AI agents' tools as WebAssembly plugins that can touch only what you approve.
 #[derive(Parser)]
@@ -45,6 +47,10 @@ fn main() -> ExitCode {
 
 /// Prints the error that ended a command, and chooses the exit code.
 fn report(error: &anyhow::Error) -> Exit {
+    if error.is::<Interrupted>() {
+        return Exit::Interrupted;
+    }
+
     // A closed pipe means that the reader has seen enough, as when it is `head`.
     let io_error = error.downcast_ref::<io::Error>();
     if io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use toolpen_install::Installer;
 use toolpen_runtime::policy::{ApprovalMode, Capability, CapabilityError};
-use toolpen_runtime::{Home, Host, HostBuilder, Subject};
+use toolpen_runtime::{Error, Home, Host, HostBuilder, Subject};
 
 use crate::progress;
+use crate::terminal::note;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Host options")]
@@ -63,7 +64,8 @@ impl HostOptions {
     pub fn builder(self, allowed: &Subject) -> Result<HostBuilder> {
         let mut builder = Host::builder()
             .compiler(this_program()?)
-            .while_compiling(progress::compiling);
+            .while_compiling(progress::compiling)
+            .on_config_error(note_config_error);
 
         if let Some(workspace) = self.workspace {
             builder = builder.workspace(workspace);
@@ -94,6 +96,12 @@ impl HostOptions {
         }
         Ok(builder)
     }
+}
+
+fn note_config_error(error: &Error) {
+    note(&format!(
+        "toolpen: the last good config stays in force: {error}"
+    ));
 }
 
 fn this_program() -> Result<PathBuf> {

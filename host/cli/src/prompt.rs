@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use console::style;
 use dialoguer::Input;
 use dialoguer::theme::ColorfulTheme;
-use toolpen_runtime::{Answer, Approver, Question, Topic};
+use toolpen_runtime::{Answer, Approver, Detail, Question, Topic};
 
 use crate::consent::given_by;
 use crate::progress::ToolProgress;
@@ -59,16 +60,27 @@ pub fn ask(question: &Question) -> Option<Answer> {
     let reason = Input::<String>::with_theme(&ColorfulTheme::default())
         .with_prompt("Why? (optional)")
         .allow_empty(true)
-        .interact_text();
+        .interact_text()
+        .ok()?;
     Some(Answer::Deny {
-        reason: reason.ok().filter(|reason| !reason.is_empty()),
+        reason: Some(reason).filter(|reason| !reason.is_empty()),
     })
 }
 
 /// The text of a question, for a terminal.
 pub fn render(question: &Question) -> String {
-    match question.topic {
-        Topic::Changes(_) => coloured_diff(&question.to_string()),
-        _ => question.to_string(),
+    let mut text = format!("{}\n", style(question.title()).bold());
+    for detail in question.details() {
+        let line = match detail {
+            Detail::Warning(_) => style(detail).yellow(),
+            _ => style(detail),
+        };
+        text.push_str(&format!("{line}\n"));
     }
+
+    if let Topic::Changes(proposal) = &question.topic {
+        text.push('\n');
+        text.push_str(&coloured_diff(&proposal.diff));
+    }
+    text
 }

@@ -1,6 +1,6 @@
 //! Why the installed plugins could not be changed.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fmt, io};
 
 use crate::digest::DigestMismatch;
@@ -42,16 +42,9 @@ pub enum Error {
         .0.display()
     )]
     SidecarChanged(PathBuf),
-    /// One of the installer's own files cannot be used.
-    #[error("cannot {action} {}", path.display())]
-    Io {
-        /// What was tried.
-        action: &'static str,
-        /// What it was tried on.
-        path: PathBuf,
-        /// What the system answered.
-        source: io::Error,
-    },
+    /// The lockfile at this path is a symbolic link that cannot be followed.
+    #[error("cannot write {}", .0.display())]
+    LockfileLink(PathBuf, #[source] io::Error),
     /// The change that this journal records cannot be taken back.
     #[error(
         "cannot take back an unfinished install. Delete {}, and run `toolpen sync`",
@@ -121,17 +114,6 @@ pub enum PrepareError {
     /// The sidecar at this path cannot be read, so the plugin would not load.
     #[error("cannot read {}. Fix that file, or move it elsewhere", .0.display())]
     SidecarUnreadable(PathBuf, #[source] FileError),
-}
-
-impl Error {
-    /// Makes the argument of `map_err` for an I/O error.
-    pub(crate) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io {
-            action,
-            path: path.to_owned(),
-            source,
-        }
-    }
 }
 
 impl Operation {

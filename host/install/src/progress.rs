@@ -6,7 +6,7 @@
 pub enum Progress {
     /// Another process is changing the plugins, and this installer waits for it.
     Waiting,
-    /// A killed process had left a change half done, and that change was taken back.
+    /// A killed command of Toolpen 0.1.0 had left a change half done, which was taken back.
     Recovered,
     /// A download has begun, or has advanced.
     Downloading {

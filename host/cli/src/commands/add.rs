@@ -5,6 +5,7 @@ use toolpen_install::{AddRequest, Installer, PublicKey, Source};
 
 use super::Exit;
 use crate::consent;
+use crate::shutdown::uncancellable;
 use crate::terminal::print;
 
 #[derive(clap::Args)]
@@ -48,7 +49,8 @@ impl Add {
         }
 
         let by = consent::given_by(self.yes);
-        installer.commit(vec![offer], by).await?;
+        let host = installer.host().clone();
+        uncancellable(&host, installer.commit(vec![offer], by)).await?;
         print(&format!("Installed {name}. Installing grants nothing."))?;
         Ok(Exit::Done)
     }

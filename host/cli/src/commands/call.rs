@@ -10,6 +10,7 @@ use super::Exit;
 use crate::options::HostOptions;
 use crate::progress::ToolProgress;
 use crate::prompt::TerminalApprover;
+use crate::shutdown::cancellable;
 use crate::terminal;
 
 /// Every `toolpen call` is the same caller, so that an answer reaches the next one.
@@ -48,15 +49,15 @@ impl Call {
         let progress = ToolProgress::default();
         let call = call.on_progress(progress.listener());
 
-        let session = host.named_session(CALLER);
         let approver = TerminalApprover {
             yes: self.yes,
             progress: &progress,
         };
-        let outcome = tokio::select! {
-            outcome = session.call_with(call, &approver) => outcome?,
-            _ = tokio::signal::ctrl_c() => return Ok(Exit::Interrupted),
-        };
+        let outcome = cancellable(&host, async {
+            let session = host.named_session(CALLER);
+            Ok(session.call_with(call, &approver).await?)
+        })
+        .await?;
         progress.clear();
 
         // A trap's result quotes the last output already.

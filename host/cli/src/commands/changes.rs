@@ -30,12 +30,12 @@ pub struct Undo {
 }
 
 impl Changes {
-    pub fn run(self, host: &Host) -> Result<()> {
+    pub async fn run(self, host: &Host) -> Result<()> {
         if let Some(id) = &self.id {
-            return show_diff(host, id);
+            return show_diff(host, id).await;
         }
 
-        let changes = host.changes(self.limit)?;
+        let changes = host.changes(self.limit).await?;
         if self.json {
             print_json(&changes)?;
         } else if changes.is_empty() {
@@ -50,8 +50,8 @@ impl Changes {
     }
 }
 
-fn show_diff(host: &Host, id: &str) -> Result<()> {
-    let (changes, workspace) = host.diff(id)?;
+async fn show_diff(host: &Host, id: &str) -> Result<()> {
+    let (changes, workspace) = host.diff(id).await?;
     let mut diff = changes.diff(workspace.as_deref(), usize::MAX);
 
     // A pipe gets the exact diff, so that `patch` can apply it.
@@ -83,13 +83,13 @@ fn row(change: &ChangeRecord) -> [String; 5] {
 }
 
 impl Undo {
-    pub fn run(self, host: &Host) -> Result<()> {
+    pub async fn run(self, host: &Host) -> Result<()> {
         let named = match &self.id {
-            Some(id) => host.change(id)?,
-            None => host.last_change()?,
+            Some(id) => host.change(id).await?,
+            None => host.last_change().await?,
         };
         let changes = if self.session {
-            host.session_changes(&named)?
+            host.session_changes(&named).await?
         } else {
             vec![named]
         };
@@ -99,7 +99,7 @@ impl Undo {
         );
 
         for change in changes {
-            let undo = host.undo(&change.id, "toolpen undo")?;
+            let undo = host.undo(&change.id, "toolpen undo").await?;
             print(&format!(
                 "Undid {} ({}): {}.",
                 change.id,

@@ -57,6 +57,7 @@ async fn reinstall(
     let host = build::host(options)?;
     if let Some(previous) = previous {
         host.carry_grants(&project.name, previous).await?;
+        host.flush().await;
     }
     Ok(host.plugin(&project.name).await?.digest().to_owned())
 }

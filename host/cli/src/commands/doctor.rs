@@ -69,7 +69,11 @@ async fn check_host(host: &Host) -> Vec<Finding> {
     let plugins = check_plugins(host).await;
     let mut findings = faults_or("config", host.unmatched_config().await, "valid".into());
 
-    let store_fault = host.check_store().err().map(|error| error.to_string());
+    let store_fault = host
+        .check_store()
+        .await
+        .err()
+        .map(|error| error.to_string());
     let store_works = store_fault.is_none();
     let location = format!("in {}", host.home().data.display());
     findings.extend(faults_or("store", store_fault, location));
@@ -77,7 +81,7 @@ async fn check_host(host: &Host) -> Vec<Finding> {
 
     // The secrets are listed in the store, so checking them would only repeat its fault.
     if store_works {
-        findings.extend(check_secrets(host));
+        findings.extend(check_secrets(host).await);
     }
     findings.push(check_sandbox(host).await);
     findings
@@ -99,8 +103,8 @@ async fn check_plugins(host: &Host) -> Vec<Finding> {
     )
 }
 
-fn check_secrets(host: &Host) -> Vec<Finding> {
-    let secrets = match host.secrets() {
+async fn check_secrets(host: &Host) -> Vec<Finding> {
+    let secrets = match host.secrets().await {
         Ok(secrets) => secrets,
         Err(error) => return vec![Finding::new(Level::Fault, "secrets", error.to_string())],
     };
@@ -109,7 +113,7 @@ fn check_secrets(host: &Host) -> Vec<Finding> {
     for secret in secrets.iter().filter(|secret| secret.source.is_none()) {
         // Where `secret set` would refuse the secret, its error says what to do instead.
         let name = &secret.name;
-        let fix = match host.secret_binding(name, None, None) {
+        let fix = match host.secret_binding(name, None, None).await {
             Ok(_) => format!("run `toolpen secret set {name}`"),
             Err(error) => error.to_string(),
         };

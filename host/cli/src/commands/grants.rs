@@ -33,8 +33,8 @@ pub struct Revoke {
 }
 
 impl Grants {
-    pub fn run(self, host: &Host) -> Result<()> {
-        let grants = host.grants()?;
+    pub async fn run(self, host: &Host) -> Result<()> {
+        let grants = host.grants().await?;
         if self.json {
             print_json(&grants)?;
         } else if grants.is_empty() {
@@ -71,7 +71,7 @@ impl Revoke {
             print(&format!("Revoked {}.", spell_with_extent(grant)))?;
         }
 
-        for grant in host.grants()? {
+        for grant in host.grants().await? {
             if grant.plugin == self.plugin {
                 note(&format!("It still holds {}.", spell_with_extent(&grant)));
             }

@@ -50,6 +50,9 @@ impl List {
             }
         }
 
+        drop(session);
+        host.flush().await;
+
         for plugin in listing.plugins() {
             for skipped in plugin.skipped() {
                 note(&visible(&format!("{}: {skipped}", plugin.name())));
@@ -79,7 +82,7 @@ impl Inspect {
             .collect();
 
         let mut lines = describe_plugin(&plugin);
-        for grant in host.grants()? {
+        for grant in host.grants().await? {
             // The config can grant to one tool, under that tool's name.
             let holder = &grant.plugin;
             if holder == plugin.name() || tools.iter().any(|tool| tool.name() == holder) {

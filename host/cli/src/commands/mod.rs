@@ -24,10 +24,11 @@ mod update;
 
 use anyhow::Result;
 use tokio::runtime::Builder;
-use toolpen_runtime::Home;
+use toolpen_runtime::{Home, Host};
 
 use crate::options::HostOptions;
 use crate::progress::note_recovery;
+use crate::shutdown::uncancellable;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -109,7 +110,7 @@ impl Command {
     pub fn run(self, options: HostOptions) -> Result<Exit> {
         // A command that needs the home reports for itself that there is none.
         if let Ok(home) = Home::locate()
-            && toolpen_install::recover(&home)?
+            && toolpen_install::recover_legacy_install(&home)?
         {
             note_recovery();
         }
@@ -149,16 +150,22 @@ impl Command {
             Self::List(command) => command.run(&options.open()?).await,
             Self::Inspect(command) => command.run(&options.open()?).await,
             Self::Pending(command) => command.run(&options.open()?).await,
-            Self::Approve(command) => command.run(&options.open()?),
-            Self::Deny(command) => command.run(&options.open()?),
-            Self::Grants(command) => command.run(&options.open()?),
-            Self::Grant(command) => command.run(&options.open()?).await,
-            Self::Revoke(command) => command.run(&options.open()?).await,
-            Self::Secret(command) => command.run(&options.open()?),
-            Self::Changes(command) => command.run(&options.open()?),
-            Self::Undo(command) => command.run(&options.open()?),
+            Self::Approve(command) => writing(options, async |host| command.run(host).await).await,
+            Self::Deny(command) => writing(options, async |host| command.run(host).await).await,
+            Self::Grants(command) => command.run(&options.open()?).await,
+            Self::Grant(command) => writing(options, async |host| command.run(host).await).await,
+            Self::Revoke(command) => writing(options, async |host| command.run(host).await).await,
+            Self::Secret(command) => command.run(&options.open()?).await,
+            Self::Changes(command) => command.run(&options.open()?).await,
+            Self::Undo(command) => writing(options, async |host| command.run(host).await).await,
             Self::Log(command) => command.run(&options.open()?),
         }
         .map(|()| Exit::Done)
     }
+}
+
+/// Runs a command that writes and asks nothing, so that Ctrl-C does not cut its write short.
+async fn writing(options: HostOptions, run: impl AsyncFnOnce(&Host) -> Result<()>) -> Result<()> {
+    let host = options.open()?;
+    uncancellable(&host, run(&host)).await
 }

@@ -8,6 +8,7 @@ use anyhow::Result;
 use toolpen_runtime::{Answer, Error, Host, Question, Scope, Topic};
 
 use crate::prompt;
+use crate::shutdown::cancellable;
 use crate::terminal::{note, print, print_json};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
@@ -49,10 +50,10 @@ pub struct Deny {
 impl Pending {
     pub async fn run(self, host: &Host) -> Result<()> {
         if self.watch {
-            return self.watch(host).await;
+            return cancellable(host, self.watch(host)).await;
         }
 
-        let questions = host.pending()?;
+        let questions = host.pending().await?;
         if self.json {
             return Ok(print_json(&questions)?);
         }
@@ -69,7 +70,7 @@ impl Pending {
 
         let mut seen = HashSet::new();
         loop {
-            let questions = host.pending()?;
+            let questions = host.pending().await?;
             for question in &questions {
                 if seen.contains(&question.id) {
                     continue;
@@ -78,7 +79,7 @@ impl Pending {
                 if self.json {
                     writeln!(io::stdout(), "{}", serde_json::to_string(question)?)?;
                 } else if can_ask {
-                    ask_and_answer(host, question)?;
+                    ask_and_answer(host, question).await?;
                 } else {
                     show(question)?;
                 }
@@ -90,12 +91,12 @@ impl Pending {
     }
 }
 
-fn ask_and_answer(host: &Host, question: &Question) -> Result<()> {
+async fn ask_and_answer(host: &Host, question: &Question) -> Result<()> {
     let Some(answer) = prompt::ask(question) else {
         return Ok(());
     };
 
-    match host.answer(&question.id, &answer, "terminal") {
+    match host.answer(&question.id, &answer, "terminal").await {
         Ok(_) => {}
         // The question or its files changed while the person read it. Other questions may follow.
         Err(stale @ (Error::NoQuestion(_) | Error::NotCommitted(_))) => note(&stale.to_string()),
@@ -114,7 +115,7 @@ fn show(question: &Question) -> io::Result<()> {
 }
 
 impl Approve {
-    pub fn run(self, host: &Host) -> Result<()> {
+    pub async fn run(self, host: &Host) -> Result<()> {
         let scope = if self.wide { Scope::Wide } else { Scope::Exact };
         let (answer, extent) = match (self.session, self.always) {
             (true, _) => (Answer::Session { scope }, "for the session"),
@@ -122,7 +123,7 @@ impl Approve {
             _ => (Answer::Once, "once"),
         };
 
-        let question = host.answer(&self.id, &answer, "toolpen approve")?;
+        let question = host.answer(&self.id, &answer, "toolpen approve").await?;
         write!(io::stderr(), "{}", prompt::render(&question))?;
 
         let is_commit = matches!(question.topic, Topic::Changes(_));
@@ -142,11 +143,11 @@ impl Approve {
 }
 
 impl Deny {
-    pub fn run(self, host: &Host) -> Result<()> {
+    pub async fn run(self, host: &Host) -> Result<()> {
         let answer = Answer::Deny {
             reason: self.reason,
         };
-        let question = host.answer(&self.id, &answer, "toolpen deny")?;
+        let question = host.answer(&self.id, &answer, "toolpen deny").await?;
         Ok(print(&format!("Denied the call of {}.", question.tool))?)
     }
 }

@@ -5,6 +5,7 @@ use toolpen_install::Installer;
 
 use super::Exit;
 use crate::consent;
+use crate::shutdown::uncancellable;
 use crate::terminal::{note, print};
 
 #[derive(clap::Args)]
@@ -34,9 +35,8 @@ impl Remove {
             ));
             return Ok(Exit::NotApproved);
         };
-        let revoked = installer
-            .remove(removal, keep_state, "toolpen remove")
-            .await?;
+        let remove = installer.remove(removal, keep_state, "toolpen remove");
+        let revoked = uncancellable(&host, remove).await?;
 
         for capability in revoked {
             print(&format!("Revoked {capability}."))?;
@@ -53,7 +53,8 @@ impl Remove {
         }
         print(&format!("Removed {name}."))?;
 
-        if host.grants()?.iter().any(|grant| grant.plugin == *name) {
+        let grants = host.grants().await?;
+        if grants.iter().any(|grant| grant.plugin == *name) {
             note(&format!(
                 "The config still grants to `{name}`. \
                  Another plugin of that name must be confirmed first."

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use anyhow::{Context, Result, ensure};
 use toolpen_runtime::{Host, KnownSecret};
 
+use crate::shutdown::uncancellable;
 use crate::terminal::{note, print, print_json, print_table};
 
 /// This exceeds any value that the host accepts, so the host refuses endless input as too long.
@@ -40,7 +41,7 @@ pub enum Secret {
 }
 
 impl Secret {
-    pub fn run(self, host: &Host) -> Result<()> {
+    pub async fn run(self, host: &Host) -> Result<()> {
         match self {
             Self::Set {
                 name,
@@ -53,8 +54,11 @@ impl Secret {
                     "other programs can read arguments: type the value at the prompt, or pipe it in"
                 );
 
-                let binding = host.secret_binding(&name, origin.as_deref(), header.as_deref())?;
-                let source = host.set_secret(&name, &binding, &read_value(&name)?)?;
+                let binding = host
+                    .secret_binding(&name, origin.as_deref(), header.as_deref())
+                    .await?;
+                let value = read_value(&name)?;
+                let source = uncancellable(host, host.set_secret(&name, &binding, &value)).await?;
 
                 let origin = binding.origin();
                 print(&format!(
@@ -62,9 +66,9 @@ impl Secret {
                 ))?;
                 Ok(())
             }
-            Self::List { json } => list(host, json),
+            Self::List { json } => list(host, json).await,
             Self::Remove { name } => {
-                host.remove_secret(&name)?;
+                uncancellable(host, host.remove_secret(&name)).await?;
                 Ok(print(&format!("Removed {name}."))?)
             }
         }
@@ -86,8 +90,8 @@ fn read_value(name: &str) -> Result<String> {
     Ok(value)
 }
 
-fn list(host: &Host, json: bool) -> Result<()> {
-    let secrets = host.secrets()?;
+async fn list(host: &Host, json: bool) -> Result<()> {
+    let secrets = host.secrets().await?;
     if json {
         print_json(&secrets)?;
     } else if secrets.is_empty() {

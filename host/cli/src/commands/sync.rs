@@ -6,6 +6,7 @@ use anyhow::Result;
 use toolpen_install::{Installer, Lockfile, Prepared};
 
 use crate::consent::note_user_sidecar;
+use crate::shutdown::uncancellable;
 use crate::terminal::{note, print_lines};
 
 #[derive(clap::Args)]
@@ -16,7 +17,8 @@ pub struct Sync {
 
 impl Sync {
     pub async fn run(self, installer: Installer) -> Result<()> {
-        let own_lockfile = installer.host().home().lockfile();
+        let host = installer.host().clone();
+        let own_lockfile = host.home().lockfile();
         let wanted = Lockfile::read(&self.file.unwrap_or(own_lockfile))?;
 
         let mut offers = Vec::new();
@@ -39,7 +41,7 @@ impl Sync {
             }
         }
 
-        installer.commit(offers, "toolpen sync").await?;
+        uncancellable(&host, installer.commit(offers, "toolpen sync")).await?;
         for name in overwritten {
             note(&format!(
                 "Replaced {name}.wasm, which was not the locked file."

@@ -5,6 +5,7 @@ use toolpen_install::{Installer, Offer, Prepared};
 
 use super::Exit;
 use crate::consent;
+use crate::shutdown::uncancellable;
 use crate::terminal::{print, print_lines};
 
 #[derive(clap::Args)]
@@ -42,7 +43,8 @@ impl Update {
         }
 
         let by = consent::given_by(self.yes);
-        installer.commit(accepted, by).await?;
+        let host = installer.host().clone();
+        uncancellable(&host, installer.commit(accepted, by)).await?;
         print_lines(&report)?;
         Ok(exit)
     }

@@ -65,13 +65,17 @@ impl CaseRunner {
             .workspace(&workspace);
         let host = with_canned_replies(builder, case, Arc::clone(&unanswered))?.open()?;
         let tool = self.tool(&host, &case.tool).await?;
-        set_dummy_secrets(&host, &tool)?;
+        set_dummy_secrets(&host, &tool).await?;
 
         let call = Call::new(tool.name(), case.arguments.clone().into());
         let approver = TestApprover {
             workspace: &workspace,
         };
-        let outcome = host.session().call_with(call, &approver).await?;
+        let outcome = host.session().call_with(call, &approver).await;
+
+        // The home is deleted when this function returns, so no write may be under way.
+        host.flush().await;
+        let outcome = outcome?;
 
         let mut problems: Vec<_> = unanswered
             .lock()
@@ -127,11 +131,11 @@ impl CaseRunner {
     }
 }
 
-fn set_dummy_secrets(host: &Host, tool: &Tool) -> Result<()> {
+async fn set_dummy_secrets(host: &Host, tool: &Tool) -> Result<()> {
     for request in &tool.manifest().capabilities {
         if let CapabilityRequest::Fixed(Capability::Secret(name)) = request {
-            let binding = host.secret_binding(name, Some(DUMMY_ORIGIN), None)?;
-            host.set_secret(name, &binding, DUMMY_SECRET)?;
+            let binding = host.secret_binding(name, Some(DUMMY_ORIGIN), None).await?;
+            host.set_secret(name, &binding, DUMMY_SECRET).await?;
         }
     }
     Ok(())

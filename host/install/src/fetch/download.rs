@@ -50,7 +50,7 @@ impl Downloader {
     ///
     /// An `Authorization` among `headers` does not follow a redirect to another server.
     pub fn new(server: &Url, headers: HeaderMap) -> Result<Self, DownloadError> {
-        toolpen_runtime::install_crypto();
+        toolpen_runtime::install_crypto_provider();
 
         let mut builder = Client::builder()
             .user_agent(USER_AGENT)

@@ -9,17 +9,17 @@ mod remove;
 use std::path::{Path, PathBuf};
 
 use toolpen_runtime::policy::Capability;
-use toolpen_runtime::{Home, Host, HostBuilder};
+use toolpen_runtime::{Home, Host, HostBuilder, InstallLock, Installation, PluginChange};
 
 pub use self::local::UserSidecar;
 pub use self::offer::{Handover, Offer, Prepared};
 pub use self::prepare::AddRequest;
 pub use self::remove::Removal;
 use crate::error::Error;
+use crate::legacy_journal;
 use crate::links::follow_links;
 use crate::lockfile::{LockedPlugin, Lockfile};
 use crate::progress::{OnProgress, Progress};
-use crate::swap::{self, InstallLock, Installation, PluginChange};
 
 /// Exclusive access to the plugins and the lockfile of one home.
 ///
@@ -50,7 +50,7 @@ impl Installer {
         on_progress: impl Fn(Progress) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let lock = InstallLock::acquire(&home, || on_progress(Progress::Waiting)).await?;
-        if swap::take_back(&home)? {
+        if legacy_journal::take_back(&home, &lock)? {
             on_progress(Progress::Recovered);
         }
 
@@ -120,7 +120,8 @@ impl Installer {
 
         // The lockfile may be a link into the user's dotfiles, and must stay one.
         let lockfile = self.host.home().lockfile();
-        let lockfile = follow_links(&lockfile).map_err(Error::io("write", &lockfile))?;
+        let lockfile =
+            follow_links(&lockfile).map_err(|cause| Error::LockfileLink(lockfile, cause))?;
         files.push((lockfile, Some(self.lockfile.to_bytes()?)));
 
         let installation = Installation {
@@ -128,7 +129,7 @@ impl Installer {
             plugins,
             by: by.to_owned(),
         };
-        swap::install(&self.host, installation).await
+        Ok(self.host.install(installation).await?)
     }
 
     fn plugin_file(&self, name: &str, extension: &str) -> PathBuf {

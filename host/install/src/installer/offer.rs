@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use toolpen_runtime::{HeldGrant, Plugin};
+use toolpen_runtime::{HeldGrant, Plugin, Succession};
 
 use super::Version;
 use super::local::{LocalSidecar, UserSidecar};
 use crate::lockfile::LockedPlugin;
-use crate::swap::Succession;
 
 /// The result of looking for another version of a plugin.
 pub enum Prepared {

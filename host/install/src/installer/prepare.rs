@@ -13,7 +13,6 @@ use crate::fetch::{Fetched, fetch};
 use crate::keys::PublicKey;
 use crate::lockfile::{LockedPlugin, check_name};
 use crate::source::Source;
-use crate::swap;
 
 /// Which plugin to add, and what it must prove.
 #[derive(Clone, Debug)]
@@ -114,7 +113,7 @@ impl Installer {
         if let Some(current) = self.loaded_plugin(name).await {
             offer.handover = Some(Handover {
                 differences: current.manifest().differences(offer.plugin.manifest()),
-                succession: swap::succession(&self.host, &current, offer.plugin.clone()).await?,
+                succession: self.host.succession(&current, offer.plugin.clone()).await?,
             });
         }
         Ok(Prepared::Offer(Box::new(offer)))

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use toolpen_runtime::PluginChange;
 use toolpen_runtime::policy::Capability;
 
 use super::local::LocalSidecar;
 use super::{Installer, exists, previous};
 use crate::error::Error;
 use crate::lockfile::check_name;
-use crate::swap::PluginChange;
 
 /// A plugin that can be removed with [`Installer::remove`].
 pub struct Removal {
@@ -44,7 +44,7 @@ impl Installer {
     pub async fn prepare_removal(&self, name: &str) -> Result<Removal, Error> {
         check_name(name)?;
         let entry = self.lockfile.plugins.get(name);
-        let has_state = self.host.has_state(name)?;
+        let has_state = self.host.has_state(name).await?;
         if entry.is_none() && !has_state && !exists(&self.plugin_file(name, "wasm")) {
             let directory = self.host.home().plugins.clone();
             return Err(Error::NotInstalled(name.to_owned(), directory));
