@@ -1,78 +1,14 @@
 //! `toolpen add`, `update`, `remove` and `sync`.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
 use std::process::Stdio;
 
 use minisign::{KeyAlgorithm, KeyPair};
 use serde_json::json;
 
+use super::{CHANGED, COMMAND, NARROW, WIDE, add, count, lockfile, offer, read, refused, snapshot};
 use crate::support::registry::{PASSWORD, Registry};
-use crate::support::{ECHO, Pen, Run, WORDCOUNT, eventually, repository};
-
-const COMMAND: &str = "tests/fixtures/command.wasm";
-const STATEPROBE: &str = "tests/fixtures/stateprobe.wasm";
-const NARROW: &str = r#"capabilities = ["read:a.txt"]"#;
-const WIDE: &str = r#"capabilities = ["read:a.txt", "read:b.txt"]"#;
-const CHANGED: &str = "has changed";
-
-/// Puts a plugin in the workspace as `NAME.wasm`. Each `sidecar` makes another version of it.
-fn offer(pen: &Pen, name: &str, plugin: &str, sidecar: &str) {
-    pen.write(
-        &format!("{name}.wasm"),
-        fs::read(repository().join(plugin)).unwrap(),
-    );
-    pen.write(&format!("{name}.toml"), sidecar);
-}
-
-fn add(pen: &Pen, name: &str, plugin: &str, sidecar: &str) {
-    offer(pen, name, plugin, sidecar);
-    pen.run(&["add", &format!("{name}.wasm"), "--yes"]).ok();
-}
-
-fn read(pen: &Pen) -> Run {
-    pen.write("a.txt", "alpha");
-    pen.call("notes", json!({"args": ["cat", "a.txt"]}), &[])
-}
-
-fn count(pen: &Pen) -> Run {
-    pen.call("counter_increment", json!({}), &[])
-}
-
-/// Everything in the plugins directory, and the lockfile.
-fn snapshot(pen: &Pen) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-    let paths = fs::read_dir(pen.home.join("plugins"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let paths = paths.chain([pen.home.join("toolpen.lock")]);
-    paths
-        .map(|path| {
-            (
-                path.strip_prefix(&pen.home).unwrap().to_owned(),
-                fs::read(&path).ok(),
-            )
-        })
-        .collect()
-}
-
-fn lockfile(pen: &Pen) -> String {
-    fs::read_to_string(pen.home.join("toolpen.lock")).unwrap()
-}
-
-/// Checks that a command fails with these words, and changes nothing. Gives its stdout.
-#[track_caller]
-fn refused(pen: &Pen, arguments: &[&str], code: i32, words: &str) -> String {
-    let before = snapshot(pen);
-    let run = pen.run(arguments);
-    let stdout = run.stdout.clone();
-    run.fails(code, words);
-    assert!(
-        snapshot(pen) == before,
-        "{arguments:?} changed the installed set"
-    );
-    stdout
-}
+use crate::support::{ECHO, Pen, STATEPROBE, WORDCOUNT, eventually, repository};
 
 /// `publish` makes the workspace's `notes.wasm` what `source` leads to.
 fn life_of_a_plugin(pen: &Pen, other: &Pen, source: &str, publish: impl Fn()) {
@@ -260,7 +196,7 @@ fn every_way_of_installing_is_logged() {
     let logged: Vec<_> = pen
         .log()
         .iter()
-        .map(|it| json!([it["event"], it["plugin"], it["by"][0]]))
+        .map(|entry| json!([entry["event"], entry["plugin"], entry["by"][0]]))
         .collect();
     assert_eq!(
         logged,
@@ -416,11 +352,11 @@ fn remove_takes_grants_along_and_asks_about_state() {
     assert_eq!(count(&pen).ok().trim(), "3");
 
     pen.run(&["remove", "counter", "--keep-state"]).ok();
-    add(&pen, "counter", STATEPROBE, "# a stranger");
+    add(&pen, "counter", STATEPROBE, "# another plugin");
     count(&pen).fails(3, CHANGED);
     pen.run(&["remove", "counter", "--delete-state"]).ok();
     assert!(pen.pending().is_empty());
-    add(&pen, "counter", STATEPROBE, "# a stranger");
+    add(&pen, "counter", STATEPROBE, "# another plugin");
     assert_eq!(count(&pen).ok().trim(), "1");
 }
 
