@@ -181,6 +181,18 @@ async def test_an_answer_needs_the_token_the_host_the_origin_and_the_csrf_field(
     assert pen.files() == {"a.txt": "fresh\n"}
 
 
+async def test_a_broken_config_is_shown_on_every_page_until_it_is_mended(pen: Pen, page: Page):
+    config, notice = pen.home / "config.toml", page.locator("#config-error")
+    config.write_text(f"approval = '{HTML}'")
+    for view in ["Activity", "Plugins", "Inbox"]:
+        await follow(page, view)
+        await expect(notice).to_contain_text("last good version")
+        await expect_as_text(page, HTML)
+    config.write_text("")
+    await page.reload()
+    await expect(notice).to_have_count(0)
+
+
 async def test_a_plugin_that_is_granted_the_port_is_refused(pen: Pen, address: str):
     pen.install("tests/fixtures/netprobe.wasm")
     listener = urlsplit(address).netloc

@@ -31,6 +31,14 @@ pub enum Error {
         /// What is wrong with its token.
         source: TokenError,
     },
+    /// An entry under `[tokens]` in the config names a toolset that cannot be used.
+    #[error("[tokens.{name}]")]
+    UnusableToolset {
+        /// The entry's name.
+        name: String,
+        /// What is wrong with its toolset.
+        source: toolpen_runtime::Error,
+    },
     /// Two entries under `[tokens]` in the config give one token.
     #[error("[tokens.{name}] has the same token as another entry. Give each its own")]
     DuplicateToken {

@@ -130,7 +130,11 @@ impl Handler {
 
         // Running the tool again would repeat whatever it did outside the sandbox.
         if let Some(question) = dismissed_question
-            && let Some(outcome) = self.session.waiting(question).map_err(protocol_error)?
+            && let Some(outcome) = self
+                .session
+                .waiting(question)
+                .await
+                .map_err(protocol_error)?
         {
             return Ok(tool_result(outcome).into());
         }

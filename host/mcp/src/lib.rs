@@ -51,7 +51,7 @@ pub use self::http::{
 pub use self::listener::{Listener, mark_authenticated};
 pub use self::stdio::serve_stdio;
 
-/// The size in bytes of the longest message that a server reads.
+/// The size in bytes of the longest message that a server reads, by the config as last loaded.
 pub fn message_limit(host: &Host) -> usize {
     /// Room for the parts of a message that are not its arguments.
     const ENVELOPE: u64 = 64 << 10;

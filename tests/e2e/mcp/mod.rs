@@ -4,3 +4,4 @@ mod calls;
 mod discovery;
 mod http;
 mod stdio;
+mod token_edits;

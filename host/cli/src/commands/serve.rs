@@ -16,6 +16,7 @@ use toolpen_mcp::{
 use toolpen_runtime::{Host, TOKEN_VARIABLE};
 
 use crate::options::duration;
+use crate::terminal::note;
 
 #[derive(clap::Args)]
 pub struct Serve {
@@ -91,7 +92,7 @@ async fn serve_http(
     server_options: ServerOptions,
     flags: HttpFlags,
 ) -> Result<()> {
-    let (auth, new_token) = choose_auth(&host, flags.no_auth)?;
+    let (auth, new_token) = choose_auth(&host, flags.no_auth).await?;
     ensure!(
         auth.allows_address(address),
         "--no-auth works only on a loopback address, which {} is not. Leave it out, and give \
@@ -105,6 +106,7 @@ async fn serve_http(
         allowed_origins: flags.allow_origin,
         rate_limit: flags.rate_limit,
         grace: flags.grace,
+        on_token_error: report_token_error,
     };
 
     let listener = Listener::bind(&host, address)?;
@@ -134,7 +136,7 @@ async fn serve_http(
 }
 
 /// Decides who may call. If a token had to be made for that, its text is returned too.
-fn choose_auth(host: &Host, no_auth: bool) -> Result<(Auth, Option<String>)> {
+async fn choose_auth(host: &Host, no_auth: bool) -> Result<(Auth, Option<String>)> {
     if no_auth {
         return Ok((Auth::Open, None));
     }
@@ -142,12 +144,19 @@ fn choose_auth(host: &Host, no_auth: bool) -> Result<(Auth, Option<String>)> {
         let token = BearerToken::from_variable(TOKEN_VARIABLE)?;
         return Ok((Auth::Token(token), None));
     }
-    if !host.tokens().is_empty() {
+    if !host.tokens().await.is_empty() {
         return Ok((Auth::Config, None));
     }
 
     let text = generate_token()?;
-    Ok((Auth::Token(BearerToken::new(&text)?), Some(text)))
+    Ok((Auth::ConfigAndToken(BearerToken::new(&text)?), Some(text)))
+}
+
+fn report_token_error(error: toolpen_mcp::Error) {
+    let error = anyhow::Error::new(error);
+    note(&format!(
+        "toolpen: an entry in the config admits nobody: {error:#}"
+    ));
 }
 
 /// The signals that stop a server.

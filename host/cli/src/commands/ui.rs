@@ -4,15 +4,19 @@ use std::io::{self, IsTerminal, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::Result;
 use tempfile::NamedTempFile;
+use tokio::time::timeout;
 use toolpen_mcp::{CancellationToken, Listener};
 use toolpen_runtime::Host;
 
 use crate::terminal::{note, print};
 use crate::ui::App;
 
+/// How long the requests in flight may take to finish after Ctrl-C.
+const GRACE: Duration = Duration::from_secs(2);
 /// The program that opens a file in the user's browser.
 const OPENER: &str = if cfg!(target_os = "macos") {
     "open"
@@ -48,10 +52,14 @@ impl Ui {
                 .ok()
         };
 
-        tokio::select! {
-            () = listener.serve(app.router(), CancellationToken::new()) => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => Ok(interrupted?),
-        }
+        let shutdown = CancellationToken::new();
+        let serving = tokio::spawn(listener.serve(app.router(), shutdown.clone()));
+        tokio::signal::ctrl_c().await?;
+
+        shutdown.cancel();
+        let _ = timeout(GRACE, serving).await;
+        host.flush().await;
+        Ok(())
     }
 }
 

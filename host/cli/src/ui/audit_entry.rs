@@ -69,10 +69,7 @@ fn facts(entry: &AuditEntry) -> Markup {
                 (list_fact("Capabilities", &entry.capabilities))
                 (list_fact(&read_label, &entry.read))
                 (list_fact("Wrote", &entry.written))
-                (list_fact("Requests", &entry.requests))
-                (list_fact("Commands", &entry.commands))
-                (list_fact("Queries", &entry.queries))
-                (list_fact("Secrets sent", &entry.secrets))
+                @for (key, items) in &entry.activity { (list_fact(&activity_label(key), items)) }
 
                 (link_fact("Question", "/questions", entry.question.as_deref().unwrap_or_default()))
                 (fact("Time", &time))
@@ -87,6 +84,19 @@ fn facts(entry: &AuditEntry) -> Markup {
             }
         }
     }
+}
+
+/// Each service names its own key, so the label is made from the key.
+fn activity_label(key: &str) -> String {
+    if key == "secrets" {
+        return "Secrets sent".into();
+    }
+
+    let mut label = key.replace('_', " ");
+    if let Some(initial) = label.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    label
 }
 
 /// A row of a description list, or nothing if `value` is empty.

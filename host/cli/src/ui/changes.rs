@@ -29,14 +29,13 @@ async fn show(
 }
 
 async fn undo(State(app): State<App>, Path(id): Path<String>) -> Result<Redirect, PageError> {
-    let path = item_path("/changes", &id);
-    app.blocking(move |app| app.host.undo(&id, ACTOR)).await??;
-    Ok(Redirect::to(&path))
+    app.host.undo(&id, ACTOR).await?;
+    Ok(Redirect::to(&item_path("/changes", &id)))
 }
 
 /// A change in the history: whether it is in effect, its undo button, and one page of its diff.
 pub async fn committed_change(app: &App, id: &str, diff_page: usize) -> Result<Markup, PageError> {
-    let record = app.host.change(id)?;
+    let record = app.host.change(id).await?;
     let path = item_path("/changes", id);
     let diff = diff::load(app, id, diff_page, &path).await?;
 

@@ -24,8 +24,7 @@ pub struct PageQuery {
 /// One page of the diff of the question or change `id`, with links to `{path}?page=N` for the
 /// others. Pages count from 1.
 pub async fn load(app: &App, id: &str, page: usize, path: &str) -> Result<Markup, PageError> {
-    let id = id.to_owned();
-    let (changes, workspace) = app.blocking(move |app| app.host.diff(&id)).await??;
+    let (changes, workspace) = app.host.diff(id).await?;
 
     let path = path.to_owned();
     app.blocking(move |_| render(&changes, workspace.as_deref(), page, &path))

@@ -32,7 +32,13 @@ impl PageError {
         match self {
             Self::Host(Error::NoQuestion(_)) | Self::NoPage => StatusCode::NOT_FOUND,
             Self::Host(Error::NotCommitted(_)) => StatusCode::CONFLICT,
-            Self::Host(Error::Invalid(_))
+            Self::Host(
+                Error::UnknownChange(_)
+                | Error::AlreadyUndone { .. }
+                | Error::UnknownPlugin { .. }
+                | Error::BrokenPlugin { .. }
+                | Error::NoWorkspace(_),
+            )
             | Self::NoAuditEntry(_)
             | Self::NoTool(_)
             | Self::NoGrant(_)

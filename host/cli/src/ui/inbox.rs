@@ -7,7 +7,7 @@ use axum::{Form, Router};
 use maud::{Markup, html};
 use serde::Deserialize;
 use toolpen_runtime::Scope::{Exact, Wide};
-use toolpen_runtime::{Answer, Error, Question, Topic};
+use toolpen_runtime::{Answer, Detail, Error, Question, Topic};
 
 use super::diff::{self, PageQuery};
 use super::error::PageError;
@@ -35,7 +35,7 @@ pub fn routes() -> Router<App> {
 
 async fn show_inbox(State(app): State<App>) -> Result<Page, PageError> {
     let mut cards = Vec::new();
-    for question in app.host.pending()? {
+    for question in app.host.pending().await? {
         cards.push(card(&app, &question, 1).await);
     }
 
@@ -53,7 +53,7 @@ async fn show_inbox(State(app): State<App>) -> Result<Page, PageError> {
 
 /// The ids of the questions that wait, one a line. The page's script polls this.
 async fn list_ids(State(app): State<App>) -> Result<String, PageError> {
-    let questions = app.host.pending()?.into_iter();
+    let questions = app.host.pending().await?.into_iter();
     Ok(questions.map(|question| question.id + "\n").collect())
 }
 
@@ -77,7 +77,7 @@ async fn show_question(
 }
 
 async fn find_question(app: &App, id: String) -> Result<Question, Error> {
-    let mut questions = app.host.pending()?.into_iter();
+    let mut questions = app.host.pending().await?.into_iter();
     let question = questions.find(|question| question.id == id);
     question.ok_or(Error::NoQuestion(id))
 }
@@ -110,8 +110,7 @@ async fn answer(
     Form(form): Form<AnswerForm>,
 ) -> Result<Redirect, PageError> {
     let answer = form.into_answer()?;
-    app.blocking(move |app| app.host.answer(&id, &answer, ACTOR))
-        .await??;
+    app.host.answer(&id, &answer, ACTOR).await?;
     Ok(Redirect::to("/"))
 }
 
@@ -126,7 +125,7 @@ async fn card(app: &App, question: &Question, diff_page: usize) -> Markup {
     html! {
         article.card.question data-id=(question.id) {
             (card_header(question, &path))
-            (details(question))
+            @for detail in question.details() { (render_detail(&detail)) }
             @match diff {
                 Ok(diff) => (diff),
                 Err(error) => p.notice.bad { (text(&error.to_string())) },
@@ -139,16 +138,7 @@ async fn card(app: &App, question: &Question, diff_page: usize) -> Markup {
 fn card_header(question: &Question, path: &str) -> Markup {
     html! {
         header.row {
-            h2 {
-                code { (text(&question.tool)) }
-                @match &question.topic {
-                    Topic::Changes(proposal) => {
-                        " wants to change " (proposal.files.len()) " path"
-                        @if proposal.files.len() != 1 { "s" }
-                    }
-                    _ => " asks for approval",
-                }
-            }
+            h2 { code { (text(&question.tool)) } " " (question.request()) }
             span.badge {
                 @if question.built_in {
                     "built in"
@@ -161,23 +151,17 @@ fn card_header(question: &Question, path: &str) -> Markup {
     }
 }
 
-/// The lines that a terminal shows between the title and the diff.
-///
-/// The host writes the start of each line, and no value holds a line break.
-fn details(question: &Question) -> Markup {
-    let whole = question.to_string();
+/// The runtime has already spelled out the invisible characters in a detail.
+fn render_detail(detail: &Detail) -> Markup {
     html! {
-        @for line in whole.lines().skip(1).take_while(|line| !line.is_empty()) {
-            @if let Some(fact) = line.strip_prefix("  ") {
-                @match fact.split_at_checked(11).filter(|(label, _)| label.ends_with("  ")) {
-                    Some((label, value)) => dl.facts { dt { (text(label.trim_end())) } dd { code { (text(value)) } } },
-                    None => p { code { (text(fact)) } },
-                }
-            } @else if let Some(words) = line.strip_prefix("The plugin says, in its own words: ") {
-                blockquote { p.muted { "The plugin says, in its own words:" } (text(words)) }
-            } @else {
-                p.notice.bad[line.starts_with("Warning")].warn[!line.starts_with("Warning")] { (text(line)) }
-            }
+        @match detail {
+            Detail::Field { label, value } => dl.facts { dt { (label) } dd { code { (value) } } },
+            Detail::Notice(notice) => p.notice.warn { (notice) },
+            Detail::Warning(warning) => p.notice.bad { "Warning: " (warning) },
+            Detail::PluginQuote(quote) => blockquote {
+                p.muted { "The plugin says, in its own words:" }
+                "\"" (quote) "\""
+            },
         }
     }
 }

@@ -4,9 +4,10 @@ use axum::Extension;
 use axum::extract::State;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
+use toolpen_runtime::Error;
 
 use super::App;
-use super::widgets::text;
+use super::widgets::{lines, text};
 
 /// An item of the navigation bar.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,11 +55,12 @@ pub async fn apply_layout(State(app): State<App>, mut response: Response) -> Res
         return response;
     };
 
-    let document = document(&page);
+    let config_error = app.host.config_error().await;
+    let document = document(&page, config_error.as_deref());
     (response.status(), with_token(&app, document)).into_response()
 }
 
-fn document(page: &Page) -> Markup {
+fn document(page: &Page, config_error: Option<&Error>) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -80,10 +82,20 @@ fn document(page: &Page) -> Markup {
                     }
                 }
                 main {
+                    @if let Some(error) = config_error { (config_notice(error)) }
                     h1 { (text(&page.title)) }
                     (page.body)
                 }
             }
+        }
+    }
+}
+
+fn config_notice(error: &Error) -> Markup {
+    html! {
+        div #config-error .notice.bad role="alert" {
+            strong { "The config has an error, so its last good version is still in force." }
+            (lines(&error.to_string()))
         }
     }
 }

@@ -28,7 +28,7 @@ pub fn routes() -> Router<App> {
 
 async fn list(State(app): State<App>) -> Result<Page, PageError> {
     let listing = app.host.listing().await;
-    let grants = app.blocking(|app| app.host.grants()).await??;
+    let grants = app.host.grants().await?;
     let (built_in, installed): (Vec<_>, Vec<_>) = listing
         .plugins()
         .iter()
@@ -52,7 +52,7 @@ async fn list(State(app): State<App>) -> Result<Page, PageError> {
 async fn show(State(app): State<App>, Path(name): Path<String>) -> Result<Page, PageError> {
     let plugin = app.host.plugin(&name).await?;
     let listing = app.host.listing().await;
-    let grants = app.blocking(|app| app.host.grants()).await??;
+    let grants = app.host.grants().await?;
     let source = {
         let plugin = plugin.clone();
         app.blocking(move |app| describe_source(&app.host, &plugin))

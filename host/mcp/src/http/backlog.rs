@@ -1,6 +1,7 @@
 //! Reads a caller's request bodies, and bounds how many of their bytes are in memory at once.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -18,21 +19,39 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Backlog {
     permits: Arc<Semaphore>,
-    message_limit: usize,
+    /// How many permits exist, free or held.
+    capacity: AtomicU32,
 }
 
 impl Backlog {
-    pub fn new(message_limit: usize) -> Self {
-        let capacity = CAPACITY_BYTES.max(message_limit.saturating_mul(2));
+    pub fn new() -> Self {
+        Self::with_capacity(permits_for(CAPACITY_BYTES))
+    }
+
+    fn with_capacity(permits: u32) -> Self {
         Self {
-            permits: Arc::new(Semaphore::new(permits_for(capacity) as usize)),
-            message_limit,
+            permits: Arc::new(Semaphore::new(permits as usize)),
+            capacity: AtomicU32::new(permits),
         }
     }
 
-    /// Reads a whole body, which counts towards the backlog until its permit is dropped.
-    pub async fn read(&self, body: Body) -> Result<(Vec<u8>, OwnedSemaphorePermit), Rejection> {
-        let limit = self.message_limit;
+    /// Makes the backlog hold two messages at least, since an edit to the config can raise `limit`.
+    fn grow_for(&self, limit: usize) {
+        let needed = permits_for(limit.saturating_mul(2));
+        let capacity = self.capacity.fetch_max(needed, Ordering::Relaxed);
+        if needed > capacity {
+            self.permits.add_permits((needed - capacity) as usize);
+        }
+    }
+
+    /// Reads a body of `limit` bytes at most, which counts until its permit is dropped.
+    pub async fn read(
+        &self,
+        body: Body,
+        limit: usize,
+    ) -> Result<(Vec<u8>, OwnedSemaphorePermit), Rejection> {
+        self.grow_for(limit);
+
         let declared = body.size_hint().exact();
         let declared = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let max_length = declared.unwrap_or(limit);
@@ -82,11 +101,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_full_backlog_refuses_until_a_request_ends() {
-        let backlog = Backlog {
-            permits: Arc::new(Semaphore::new(3)),
-            message_limit: 2 * BYTES_PER_PERMIT,
+        let backlog = Backlog::with_capacity(3);
+        let read = async || {
+            backlog
+                .read(vec![0; BYTES_PER_PERMIT].into(), BYTES_PER_PERMIT)
+                .await
         };
-        let read = async || backlog.read(vec![0; BYTES_PER_PERMIT].into()).await;
 
         let first = read().await.unwrap();
         assert_eq!(read().await.err(), Some(Rejection::BacklogFull));
@@ -96,13 +116,20 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_raised_limit_makes_room_for_its_messages() {
+        let backlog = Backlog::with_capacity(1);
+        let limit = 8 * BYTES_PER_PERMIT;
+        assert!(backlog.read(vec![0; limit].into(), limit).await.is_ok());
+    }
+
+    #[tokio::test]
     async fn a_body_of_unknown_length_is_limited_and_keeps_only_the_permits_that_it_needs() {
         let limit = 4 * BYTES_PER_PERMIT;
-        let backlog = Backlog::new(limit);
+        let backlog = Backlog::new();
         let read_chunks = async |count| {
             let chunk = Ok::<_, String>(vec![0; BYTES_PER_PERMIT]);
             let body = Body::from_stream(futures::stream::repeat(chunk).take(count));
-            backlog.read(body).await
+            backlog.read(body, limit).await
         };
 
         let (_, permit) = read_chunks(1).await.unwrap();

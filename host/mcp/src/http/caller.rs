@@ -20,7 +20,7 @@ use super::sessions::{Sessions, session_id};
 use super::tokens::BearerToken;
 use crate::handler::{Handler, ServerOptions};
 use crate::metrics::Metrics;
-use crate::{Error, mark_authenticated, message_limit};
+use crate::{Error, mark_authenticated};
 
 /// What all the callers of a server share.
 pub struct CallerContext {
@@ -34,7 +34,7 @@ pub struct CallerContext {
 }
 
 /// How a caller is recognised, and what it may use.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Access {
     /// The one caller of an open server has no token.
     pub token: Option<BearerToken>,
@@ -56,14 +56,15 @@ impl Access {
         self.token.is_none() || self.token == shown
     }
 
-    fn open_session(&self, host: &Host) -> Result<Session, Error> {
+    /// The caller's session. This fails if the config lacks the caller's toolset.
+    pub fn open_session(&self, host: &Host) -> Result<Session, toolpen_runtime::Error> {
         let session = match &self.token {
             Some(token) => host.named_session(&token.caller_name()),
             None => host.named_session("http"),
         };
 
         match &self.toolset {
-            Some(toolset) => Ok(session.with_toolset(toolset)?),
+            Some(toolset) => session.with_toolset(toolset),
             None => Ok(session),
         }
     }
@@ -76,6 +77,8 @@ pub struct Caller {
     rate_limiter: DefaultDirectRateLimiter,
     backlog: Backlog,
     stopping: CancellationToken,
+    /// Makes rmcp end this caller's sessions, calls and event streams.
+    revoked: CancellationToken,
 }
 
 impl Caller {
@@ -86,10 +89,14 @@ impl Caller {
             .with_metrics(context.metrics.clone());
 
         let sessions = Sessions::new();
+        let revoked = CancellationToken::new();
         let service = StreamableHttpService::new(
             move || Ok(handler.clone()),
             sessions.manager(),
-            context.transport.clone(),
+            context
+                .transport
+                .clone()
+                .with_cancellation_token(revoked.clone()),
         );
 
         Ok(Self {
@@ -97,9 +104,15 @@ impl Caller {
             service,
             sessions,
             rate_limiter: RateLimiter::direct(Quota::per_second(context.rate_limit)),
-            backlog: Backlog::new(message_limit(&context.host)),
+            backlog: Backlog::new(),
             stopping,
+            revoked,
         })
+    }
+
+    /// Ends all that the caller has open. Its calls in flight are cancelled, and change no file.
+    pub fn revoke(&self) {
+        self.revoked.cancel();
     }
 
     /// Checks the headers and the rate of a request that has shown this caller's token.
@@ -125,8 +138,18 @@ impl Caller {
     }
 
     /// Serves a request that was admitted.
-    pub async fn serve(&self, mut head: Parts, body: Body) -> Result<Response, Rejection> {
-        let (message, permit) = self.backlog.read(body).await?;
+    pub async fn serve(
+        &self,
+        mut head: Parts,
+        body: Body,
+        message_limit: usize,
+    ) -> Result<Response, Rejection> {
+        let (message, permit) = self.backlog.read(body, message_limit).await?;
+        // The token may have been removed while the body arrived.
+        if self.revoked.is_cancelled() {
+            return Err(Rejection::UnknownToken);
+        }
+
         // rmcp passes the head to the handler, so the permit is held until the request is served.
         head.extensions.insert(Arc::new(permit));
 

@@ -63,7 +63,7 @@ impl HttpServer {
             rate_limit: options.rate_limit,
             stopping: CancellationToken::new(),
         };
-        let callers = Callers::new(&context, options.auth)?;
+        let callers = Callers::new(&context, options.auth, options.on_token_error).await?;
 
         Ok(Self {
             state: Arc::new(ServerState {
@@ -94,7 +94,8 @@ impl HttpServer {
         let _ = timeout(DRAIN_TIMEOUT, serving).await;
     }
 
-    /// Gives the calls in flight [`HttpOptions::grace`] to finish, and then cancels the rest.
+    /// Gives the calls in flight [`HttpOptions::grace`] to finish, cancels the rest, and flushes
+    /// the host.
     ///
     /// An app that mounts the router calls this once it has stopped accepting connections.
     pub async fn shut_down(&self) {
@@ -103,6 +104,7 @@ impl HttpServer {
 
         self.cancel_calls();
         let _ = timeout(DRAIN_TIMEOUT, metrics.until_idle()).await;
+        self.state.context.host.flush().await;
     }
 
     /// Cancels the calls in flight and ends the event streams, which cuts a shutdown short. A

@@ -10,6 +10,7 @@ use axum::http::uri::Authority;
 use rmcp::transport::StreamableHttpServerConfig;
 
 use super::tokens::BearerToken;
+use crate::Error;
 use crate::handler::ServerOptions;
 
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -29,6 +30,9 @@ pub struct HttpOptions {
     pub rate_limit: NonZeroU32,
     /// How long the calls in flight may take to finish in a shutdown.
     pub grace: Duration,
+    /// Is called for each entry under `[tokens]` that cannot be used after an edit to the config.
+    /// Such an entry admits nobody. This must not block.
+    pub on_token_error: fn(Error),
 }
 
 impl HttpOptions {
@@ -66,6 +70,7 @@ impl Default for HttpOptions {
             allowed_origins: Vec::new(),
             rate_limit: Self::DEFAULT_RATE_LIMIT,
             grace: Duration::from_secs(10),
+            on_token_error: drop,
         }
     }
 }
@@ -74,8 +79,12 @@ impl Default for HttpOptions {
 #[derive(Clone, Debug, Default)]
 pub enum Auth {
     /// Whoever shows a token from `[tokens]` in the config. If there is none, nobody may call.
+    ///
+    /// An edit to the config holds from the next request.
     #[default]
     Config,
+    /// Whoever shows this token, or one from the config.
+    ConfigAndToken(BearerToken),
     /// Whoever shows this token. The config's tokens are ignored.
     Token(BearerToken),
     /// Every user and program on the machine, as one caller. This needs a loopback address.

@@ -12,6 +12,7 @@ use axum::routing::{any, get};
 use super::ServerState;
 use super::caller::Caller;
 use super::rejection::Rejection;
+use crate::message_limit;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -25,7 +26,7 @@ pub(super) fn router(state: Arc<ServerState>) -> Router {
 
 /// Decides on a request before any of its body is read.
 async fn admit(state: &ServerState, head: &Parts) -> Result<Arc<Caller>, Rejection> {
-    let caller = state.callers.find(&head.headers);
+    let caller = state.callers.find(&state.context, &head.headers).await;
     let caller = caller.ok_or(Rejection::UnknownToken)?;
 
     caller.admit(head).await?;
@@ -38,7 +39,8 @@ async fn mcp(
 ) -> Result<Response, Rejection> {
     let (head, body) = request.into_parts();
     let caller = admit(&state, &head).await?;
-    caller.serve(head, body).await
+    let limit = message_limit(&state.context.host);
+    caller.serve(head, body, limit).await
 }
 
 async fn metrics(

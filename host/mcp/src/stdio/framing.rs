@@ -161,7 +161,7 @@ fn decode_tool_call(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
 fn too_long(start: &[u8], limit: usize) -> Box<ServerJsonRpcMessage> {
     let message = format!(
         "this message is longer than {limit} bytes. The user can raise `arguments` under [limits] \
-         in the config"
+         in the config, and restart the server"
     );
     rejection(ErrorData::invalid_request(message, None), start)
 }

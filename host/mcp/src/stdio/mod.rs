@@ -38,12 +38,23 @@ const GRACE: Duration = Duration::from_secs(1);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves one client on this process's stdin and stdout, until stdin closes or `shutdown` is
-/// cancelled. Calls in flight then have one second to finish.
+/// cancelled. Calls in flight then have one second to finish. The host is flushed before this returns.
 ///
 /// Nothing else in the process may use stdin or stdout. A thread reads stdin, and after a shutdown
 /// it ends with the next line or with the process.
 pub async fn serve_stdio(
     host: Host,
+    options: ServerOptions,
+    shutdown: CancellationToken,
+) -> Result<(), Error> {
+    // The session has been dropped by the time of the flush, which therefore waits for its end too.
+    let result = serve(&host, options, shutdown).await;
+    host.flush().await;
+    result
+}
+
+async fn serve(
+    host: &Host,
     options: ServerOptions,
     shutdown: CancellationToken,
 ) -> Result<(), Error> {
@@ -62,7 +73,7 @@ pub async fn serve_stdio(
         output: output.clone(),
         input_ended: input_ended.clone(),
     };
-    reader.spawn(message_limit(&host)).map_err(Error::Stdio)?;
+    reader.spawn(message_limit(host)).map_err(Error::Stdio)?;
 
     let drained = CancellationToken::new();
     let transport = RmcpTransport {
