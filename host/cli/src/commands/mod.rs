@@ -132,7 +132,7 @@ impl Command {
     async fn dispatch(self, options: HostOptions) -> Result<Exit> {
         match self {
             Self::Call(command) => return command.run(options).await,
-            Self::Serve(command) => command.run(options.open()?).await,
+            Self::Serve(command) => command.run(options).await,
             Self::Ui(command) => command.run(options.open()?).await,
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(options).await,

@@ -15,7 +15,7 @@ use toolpen_mcp::{
 };
 use toolpen_runtime::{Host, TOKEN_VARIABLE};
 
-use crate::options::duration;
+use crate::options::{HostOptions, duration};
 use crate::terminal::note;
 
 #[derive(clap::Args)]
@@ -65,8 +65,10 @@ struct HttpFlags {
 }
 
 impl Serve {
-    pub async fn run(self, host: Host) -> Result<()> {
+    pub async fn run(self, host_options: HostOptions) -> Result<()> {
+        // The limit is raised first, because the host sizes its queue of calls by it.
         raise_open_file_limit();
+        let host = host_options.open()?;
 
         let options = ServerOptions {
             search: self.server.search,
