@@ -9,7 +9,7 @@ use jiff::{Span, Timestamp, ZonedDateTime, civil};
 use toolpen_runtime::policy::{Capability, Places};
 use toolpen_runtime::{AuditEntry, Event, Host, LogFilter, Status};
 
-use crate::wording::{local_time, word};
+use crate::wording::{local_time, spell_value};
 
 /// A row lists this many of an entry's paths, commands or requests.
 const ITEMS_IN_ROW: usize = 3;
@@ -47,7 +47,7 @@ impl Filter {
         let path = path.map(|path| PathFilter::new(host, path)).transpose()?;
 
         // The log skips the lines that lack these texts without parsing them.
-        let outcome = self.outcome.as_ref().map(word);
+        let outcome = self.outcome.as_ref().map(spell_value);
         let texts = [id, self.plugin.as_deref(), outcome.as_deref()];
         let prefilter = LogFilter {
             texts: texts.into_iter().flatten().map(Into::into).collect(),
@@ -142,9 +142,9 @@ pub fn row(entry: &AuditEntry) -> [String; 6] {
         &entry.tool
     };
     let outcome = match (entry.event, &entry.answer) {
-        (Event::Call, _) => word(&entry.outcome),
-        (_, Some(_)) => format!("answer: {}", word(&entry.decision)),
-        (event, None) => word(&event),
+        (Event::Call, _) => spell_value(&entry.outcome),
+        (_, Some(_)) => format!("answer: {}", spell_value(&entry.decision)),
+        (event, None) => spell_value(&event),
     };
     let duration = match entry.duration_us {
         Some(micros) => format!("{:.1?}", Duration::from_micros(micros)),

@@ -93,7 +93,7 @@ pub fn spell_with_extent(grant: &HeldGrant) -> String {
 }
 
 /// A value as the audit log spells it.
-pub fn word(value: &impl Serialize) -> String {
+pub fn spell_value(value: &impl Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
         Value::String(text) => text,
         other => other.to_string(),

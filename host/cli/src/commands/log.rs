@@ -8,7 +8,7 @@ use toolpen_runtime::{AuditEntry, Host, visible};
 
 use crate::entries::{Filter, row};
 use crate::terminal::{note, print, print_json, print_table};
-use crate::wording::word;
+use crate::wording::spell_value;
 
 #[derive(clap::Args)]
 pub struct Log {
@@ -63,7 +63,7 @@ fn show_whole(entry: &AuditEntry) -> Result<()> {
             single => slice::from_ref(single),
         };
         for item in items {
-            print(&format!("{field:13}{}", visible(&word(item))))?;
+            print(&format!("{field:13}{}", visible(&spell_value(item))))?;
         }
     }
     Ok(print("")?)

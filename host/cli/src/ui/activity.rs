@@ -13,7 +13,7 @@ use super::error::PageError;
 use super::page::{Page, Section};
 use super::widgets::{empty_state, item_path, status_badge, text};
 use crate::entries::{self, Filter, row};
-use crate::wording::word;
+use crate::wording::spell_value;
 
 const ENTRIES_PER_PAGE: usize = 50;
 const OUTCOMES: [Status; 11] = [
@@ -116,7 +116,7 @@ impl FilterForm {
                     "Outcome"
                     select name="outcome" {
                         option value="" { "any" }
-                        @for outcome in OUTCOMES.iter().map(word) {
+                        @for outcome in OUTCOMES.iter().map(spell_value) {
                             option value=(outcome) selected[outcome == self.outcome] {
                                 (outcome.replace('_', " "))
                             }

@@ -12,7 +12,7 @@ use super::error::PageError;
 use super::page::{Page, Section};
 use super::widgets::{empty_state, item_path, status_badge, text};
 use crate::entries::row;
-use crate::wording::word;
+use crate::wording::spell_value;
 
 pub fn routes() -> Router<App> {
     Router::new().route("/activity/{id}", get(show))
@@ -32,7 +32,7 @@ async fn show(State(app): State<App>, Path(id): Path<String>) -> Result<Page, Pa
         None => html! {},
     };
     let title = if entry.tool.is_empty() {
-        word(&entry.event).replace('_', " ")
+        spell_value(&entry.event).replace('_', " ")
     } else {
         entry.tool.clone()
     };
@@ -52,7 +52,7 @@ fn find_entry(host: &Host, id: String) -> Result<AuditEntry, PageError> {
 
 fn facts(entry: &AuditEntry) -> Markup {
     let [time, _, _, outcome, took, _] = row(entry);
-    let decision = entry.decision.as_ref().map(word).unwrap_or_default();
+    let decision = entry.decision.as_ref().map(spell_value).unwrap_or_default();
     let read_label = match entry.read_count {
         Some(count) => format!("Read ({} of {count})", entry.read.len()),
         None => "Read".into(),

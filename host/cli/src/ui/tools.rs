@@ -14,7 +14,7 @@ use super::error::PageError;
 use super::page::{Page, Section};
 use super::widgets::{item_path, lines, status_badge, text};
 use super::{ACTOR, App};
-use crate::wording::word;
+use crate::wording::spell_value;
 
 /// The prefix keeps a tool's arguments apart from the form's own fields, whatever their names.
 const ARGUMENT_PREFIX: &str = "argument.";
@@ -125,7 +125,7 @@ fn input(key: &str, property: &Value, value: &str) -> Markup {
         Some(choices) => choices
             .iter()
             .filter(|choice| !choice.is_null())
-            .map(word)
+            .map(spell_value)
             .collect(),
         None if types == ["boolean"] => vec!["true".into(), "false".into()],
         None => Vec::new(),
@@ -135,7 +135,7 @@ fn input(key: &str, property: &Value, value: &str) -> Markup {
         (Value::Null, ["array"]) => "JSON: [ … ]".into(),
         (Value::Null, ["object"]) => "JSON: { … }".into(),
         (Value::Null, _) => String::new(),
-        (default, _) => visible(&word(default)).into_owned(),
+        (default, _) => visible(&spell_value(default)).into_owned(),
     };
 
     html! {
@@ -161,7 +161,7 @@ fn outcome_card(outcome: &Outcome) -> Markup {
     html! {
         section.card {
             div.row {
-                (status_badge(Some(outcome.status), &word(&outcome.status)))
+                (status_badge(Some(outcome.status), &spell_value(&outcome.status)))
                 a href=(item_path("/activity", &outcome.id)) { "What it did" }
                 @if let Some(change) = &outcome.change {
                     a href=(item_path("/changes", change)) { "Its diff" }
