@@ -1,15 +1,17 @@
-//! Kills the real process at each system call by which `remove` or `update` changes anything.
+//! A command that is killed or interrupted changes the plugins wholly or not at all.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{COMMAND, NARROW, add, count, offer, snapshot};
-use crate::support::{Pen, Run, STATEPROBE, WORDCOUNT, repository};
+use super::{COMMAND, NARROW, add, count, lockfile, offer, snapshot};
+use crate::support::{ECHO, Pen, Run, STATEPROBE, WORDCOUNT, eventually, repository};
 
 /// A kill at any other call leaves the disk as a kill at the next of these does.
 const EFFECTS: &[&str] = &[
@@ -97,7 +99,8 @@ fn kill_at_each_step(pen: &Pen, arguments: &[&str]) -> [Observation; 2] {
     pen.run(arguments).ok();
     let after = Observation::of(pen);
 
-    let (mut taken_back, mut finished) = (0, 0);
+    let mut taken_back = 0;
+    let mut finished = 0;
     for call in EFFECTS {
         // strace counts each thread's calls apart, and kills at the first thread to get this far.
         for nth in 1.. {
@@ -151,6 +154,93 @@ fn a_killed_update_leaves_one_version_or_the_other_with_the_grants_and_state() {
     assert_ne!(before.files, after.files);
     for found in [before, after] {
         assert!(found.has_grant && found.next_count == "2", "{found:?}");
+    }
+}
+
+/// An `add` that has renamed its files into place, and waits for the audit log's lock.
+struct StalledAdd {
+    child: Child,
+    audit_lock: File,
+}
+
+impl StalledAdd {
+    fn start(pen: &Pen) -> Self {
+        offer(pen, "notes", COMMAND, NARROW);
+        let audit_lock = File::open(pen.home.join("data")).unwrap();
+        audit_lock.lock().unwrap();
+
+        let child = pen
+            .command(&["add", "notes.wasm", "--yes"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        eventually(|| lockfile(pen).contains("notes").then_some(()));
+        Self { child, audit_lock }
+    }
+
+    fn press_ctrl_c(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::INT).unwrap();
+    }
+
+    fn wait_until_it_says(&mut self, expected: &str) {
+        let stderr = BufReader::new(self.child.stderr.as_mut().unwrap());
+        assert!(stderr.lines().any(|line| line.unwrap().contains(expected)));
+    }
+}
+
+fn home_with_another_plugin() -> Pen {
+    let pen = Pen::new();
+    add(&pen, "first", ECHO, "");
+    pen
+}
+
+#[test]
+fn the_next_command_takes_back_and_logs_an_add_that_was_killed() {
+    let pen = home_with_another_plugin();
+    let before = snapshot(&pen);
+
+    let mut stalled = StalledAdd::start(&pen);
+    stalled.child.kill().unwrap();
+    stalled.child.wait().unwrap();
+    stalled.audit_lock.unlock().unwrap();
+
+    assert!(!pen.run(&["list"]).ok().contains("notes"));
+    assert!(snapshot(&pen) == before);
+    assert_eq!(pen.log().last().unwrap()["event"], "roll_back");
+}
+
+#[test]
+fn an_add_that_is_still_running_is_not_taken_back() {
+    let pen = home_with_another_plugin();
+    let mut stalled = StalledAdd::start(&pen);
+
+    std::thread::scope(|scope| {
+        let list = scope.spawn(|| pen.run(&["list"]));
+        // This gives `list` the time to find the unfinished install. The test holds either way.
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        stalled.audit_lock.unlock().unwrap();
+        assert!(list.join().unwrap().ok().contains("notes"));
+    });
+    assert!(stalled.child.wait().unwrap().success());
+}
+
+#[test]
+fn one_ctrl_c_lets_a_write_finish_and_a_second_stops_it() {
+    for insists in [false, true] {
+        let pen = home_with_another_plugin();
+        let mut stalled = StalledAdd::start(&pen);
+        stalled.press_ctrl_c();
+        stalled.wait_until_it_says("Ctrl-C again");
+
+        if insists {
+            stalled.press_ctrl_c();
+            assert_eq!(stalled.child.wait().unwrap().code(), Some(130));
+        }
+        stalled.audit_lock.unlock().unwrap();
+
+        assert_eq!(stalled.child.wait().unwrap().success(), !insists);
+        assert_eq!(pen.run(&["list"]).ok().contains("notes"), !insists);
     }
 }
 

@@ -1,14 +1,13 @@
 //! `toolpen add`, `update`, `remove` and `sync`.
 
 use std::fs;
-use std::process::Stdio;
 
 use minisign::{KeyAlgorithm, KeyPair};
 use serde_json::json;
 
 use super::{CHANGED, COMMAND, NARROW, WIDE, add, count, lockfile, offer, read, refused, snapshot};
 use crate::support::registry::{PASSWORD, Registry};
-use crate::support::{ECHO, Pen, STATEPROBE, WORDCOUNT, eventually, repository};
+use crate::support::{ECHO, Pen, STATEPROBE, WORDCOUNT, repository};
 
 /// `publish` makes the workspace's `notes.wasm` what `source` leads to.
 fn life_of_a_plugin(pen: &Pen, other: &Pen, source: &str, publish: impl Fn()) {
@@ -151,37 +150,6 @@ fn a_change_that_cannot_be_audited_is_taken_back() {
     );
     refused(&pen, &["update", "--yes"], 2, "audit");
     refused(&pen, &["remove", "notes"], 2, "audit");
-}
-
-#[test]
-fn the_next_command_takes_back_one_that_was_killed() {
-    let pen = Pen::new();
-    add(&pen, "first", ECHO, "");
-    offer(&pen, "notes", COMMAND, NARROW);
-    let (before, locked) = (snapshot(&pen), lockfile(&pen));
-
-    // With this lock held, the command stops at the audit log, after its renames.
-    let audit = fs::File::open(pen.home.join("data")).unwrap();
-    audit.lock().unwrap();
-    let mut child = pen
-        .command(&["add", "notes.wasm", "--yes"])
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
-    eventually(|| (lockfile(&pen) != locked).then_some(()));
-    pen.run(&["completions", "bash"]).ok();
-    let was_left_alone_while_it_lived = lockfile(&pen) != locked;
-    child.kill().unwrap();
-    child.wait().unwrap();
-    audit.unlock().unwrap();
-    assert!(was_left_alone_while_it_lived);
-
-    let listed = pen.run(&["list"]);
-    assert!(
-        !listed.stdout.contains("notes") && listed.stderr.contains("was interrupted"),
-        "{listed:?}"
-    );
-    assert!(snapshot(&pen) == before);
 }
 
 #[test]
