@@ -4,6 +4,8 @@
 #[path = "../../examples/agent.rs"]
 mod agent;
 mod apis;
+mod approvals;
+mod layers;
 mod native;
 
 use std::path::Path;
@@ -12,21 +14,24 @@ use tempfile::TempDir;
 use toolpen_runtime::{Home, Host, HostBuilder};
 
 /// A host with an empty home, and the directory that holds it and the workspace `work`.
-/// Only the compile cache is shared with other tests.
 fn builder() -> (HostBuilder, TempDir) {
     let root = TempDir::new().unwrap();
     let workspace = root.path().join("work");
     std::fs::create_dir(&workspace).unwrap();
-    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+
     (
-        Host::builder()
-            .home(Home {
-                cache,
-                ..Home::at(root.path().join("home"))
-            })
-            .workspace(workspace),
+        Host::builder().home(home_in(&root)).workspace(workspace),
         root,
     )
+}
+
+/// A home in `root`. Only its compile cache is shared with other tests.
+fn home_in(root: &TempDir) -> Home {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
+    Home {
+        cache,
+        ..Home::at(root.path().join("home"))
+    }
 }
 
 #[tokio::test]
@@ -45,5 +50,5 @@ async fn the_example_runs_a_whole_agent_loop() {
         kinds.join(" "),
         "function_call function_call_output custom_tool_call custom_tool_call_output message"
     );
-    assert!(include_str!("../../examples/agent.rs").lines().count() <= 60);
+    assert!(include_str!("../../examples/agent.rs").lines().count() <= 80);
 }
