@@ -30,7 +30,7 @@ jobs:
           rust-toolchain: "1.95"
           target: ${{ matrix.target }}
           manylinux: "2_28"
-          args: --release --out wheels
+          args: --profile dist --out wheels
       - name: Install the wheel, try its binary and archive it
         env:
           TOOLPEN_HOME: ${{ runner.temp }}/home

@@ -59,7 +59,10 @@ async fn answer(session: &Session, request: Request) -> Result<String, Box<dyn E
                 .collect::<Vec<_>>()
                 .join("\n")
         }
-        Request::Undo {} => host.undo(&host.last_change()?.id, "timer")?.describe(),
+        Request::Undo {} => host
+            .undo(&host.last_change().await?.id, "timer")
+            .await?
+            .describe(),
     })
 }
 

@@ -10,11 +10,11 @@ use super::Code;
 use crate::types::limits::{Limits, exceeded};
 use crate::types::stop::Stop;
 
-/// The descriptors that are left to the store, the log, commits and a server's connections.
-const RESERVED_DESCRIPTORS: u64 = 128;
+/// The descriptors that are left to the store, the log and commits.
+const RESERVED_DESCRIPTORS: u64 = 32;
 
 /// What an ordinary call holds: a handle on each directory down to its files, and those files.
-const DESCRIPTORS_PER_CALL: u64 = 24;
+const DESCRIPTORS_PER_CALL: u64 = 16;
 
 pub(super) struct Queue {
     at_once: usize,
@@ -100,7 +100,9 @@ impl Drop for Waiting<'_> {
 /// Under a low limit on open files, calls must wait for their turn and not fail.
 fn calls_that_descriptors_allow() -> usize {
     let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    let calls = limit.saturating_sub(RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_CALL;
+
+    // Half of the limit is left to a server's connections.
+    let calls = (limit / 2).saturating_sub(RESERVED_DESCRIPTORS) / DESCRIPTORS_PER_CALL;
 
     // With two, one plugin still cannot hold up the others.
     usize::try_from(calls).unwrap_or(usize::MAX).max(2)
