@@ -7,6 +7,11 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 use wasmparser::{Parser, Payload};
 
+use self::stamp::STAMP_SECTION;
+
+#[path = "src/catalog/stamp.rs"]
+mod stamp;
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("builtin");
     println!("cargo::rerun-if-changed={}", directory.display());
@@ -19,33 +24,30 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut table = String::new();
     for file in files {
         let file_name = file.file_name().unwrap_or_default().to_string_lossy();
-        if let Some(name) = file_name
-            .strip_suffix(".wasm")
-            .filter(|name| name.starts_with("toolpen-"))
-        {
-            let wasm = fs::read(&file)?;
-            let (digest, stamp) = (
-                Sha256::digest(&wasm),
-                stamp(&wasm).ok_or(format!("{name} has no stamp"))?,
-            );
-            writeln!(
-                table,
-                "({name:?}, \"{digest:x}\", {stamp:?}, include_bytes!({file:?})),"
-            )?;
-        }
+        let name = file_name.strip_suffix(".wasm");
+        let Some(name) = name.filter(|name| name.starts_with("toolpen-")) else {
+            continue;
+        };
+
+        let wasm = fs::read(&file)?;
+        let digest = Sha256::digest(&wasm);
+        let stamp = read_stamp(&wasm).ok_or(format!("{name} has no stamp"))?;
+        writeln!(
+            table,
+            "({name:?}, \"{digest:x}\", {stamp:?}, include_bytes!({file:?})),"
+        )?;
     }
-    fs::write(
-        PathBuf::from(env::var("OUT_DIR")?).join("builtin.rs"),
-        format!("&[{table}]"),
-    )?;
+
+    let output = PathBuf::from(env::var("OUT_DIR")?).join("builtin.rs");
+    fs::write(output, format!("&[{table}]"))?;
     Ok(())
 }
 
-fn stamp(wasm: &[u8]) -> Option<&str> {
+fn read_stamp(wasm: &[u8]) -> Option<&str> {
     Parser::new(0)
         .parse_all(wasm)
         .find_map(|payload| match payload.ok()? {
-            Payload::CustomSection(section) if section.name() == "toolpen-manifest" => {
+            Payload::CustomSection(section) if section.name() == STAMP_SECTION => {
                 str::from_utf8(section.data()).ok()
             }
             _ => None,

@@ -8,12 +8,13 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 use toolpen_policy::{distinct_name, listed_name};
 
-use super::load::{State, plugin_name};
+use super::load::{LoadState, plugin_name};
 use super::search::Index;
-use super::{Plugin, Tool};
-use crate::types::text::nearest;
+use super::{Plugin, PluginError, Tool};
+use crate::types::text::{nearest, shortened};
 
-/// The tools that a server offers for reaching the others. No plugin's tool is listed under these names.
+/// The tools that a server offers for reaching the others. No plugin's tool is listed under these
+/// names.
 pub const RESERVED_NAMES: [&str; 2] = ["tool_search", "tool_call"];
 
 /// The tools, plugins and broken files of a host, as they were at one moment.
@@ -23,7 +24,8 @@ pub struct Listing {
     tools: Vec<Arc<Tool>>,
     by_name: HashMap<String, usize>,
     broken: Vec<Broken>,
-    complete: bool,
+    /// Whether every file has been described.
+    is_complete: bool,
     index: OnceLock<Index>,
 }
 
@@ -40,6 +42,14 @@ pub struct Broken {
 }
 
 impl Broken {
+    pub(super) fn new(name: &str, path: &Path, error: &PluginError) -> Self {
+        Self {
+            name: name.into(),
+            path: path.into(),
+            reason: error.to_string(),
+        }
+    }
+
     /// Whether `tool` is a name that one of its tools could have had.
     pub(crate) fn would_own(&self, tool: &str) -> bool {
         let rest = tool.strip_prefix(&listed_name(&self.name, &self.name));
@@ -54,13 +64,14 @@ impl fmt::Display for Broken {
 }
 
 impl Listing {
+    /// Lists these plugins. Unchanged tools are shared with `previous`, and so keep their checkers.
     pub(super) fn new<'a>(
         built_in: &[Result<Arc<Plugin>, Broken>],
-        files: impl Iterator<Item = (&'a Path, &'a State)>,
+        files: impl Iterator<Item = (&'a Path, &'a LoadState)>,
         previous: &Self,
     ) -> Self {
         let mut listing = Self {
-            complete: true,
+            is_complete: true,
             ..Self::default()
         };
         for plugin in built_in.iter().cloned() {
@@ -70,70 +81,66 @@ impl Listing {
             }
         }
 
-        let mut namesakes = BTreeMap::<_, BTreeMap<_, _>>::new();
+        let mut files_by_name = BTreeMap::<_, BTreeMap<_, _>>::new();
         for (path, state) in files {
-            namesakes
+            files_by_name
                 .entry(plugin_name(path))
                 .or_default()
                 .insert(path, state);
         }
-        for (name, files) in &namesakes {
-            let reserved = built_in
+
+        for (name, files) in &files_by_name {
+            let is_reserved = built_in
                 .iter()
                 .flatten()
                 .any(|plugin| plugin.name() == name);
+
             for (&path, state) in files {
-                let mut reject = |reason| {
-                    listing.broken.push(Broken {
-                        name: name.clone(),
-                        path: path.into(),
-                        reason,
-                    })
-                };
-                match (files.keys().find(|&&other| other != path), state) {
-                    _ if reserved => {
-                        reject("a built-in plugin has this name. Rename the file".into())
-                    }
-                    (Some(other), _) => reject(format!(
-                        "{} has the same name. Rename one of them",
-                        other.display()
-                    )),
-                    (None, State::Broken(reason)) => reject(reason.clone()),
-                    (None, State::Ready(plugin)) => listing.plugins.push(plugin.clone()),
-                    (None, State::Undescribed(_)) => listing.complete = false,
+                let duplicate = files.keys().find(|&&other| other != path);
+                let mut reject =
+                    |error: &PluginError| listing.broken.push(Broken::new(name, path, error));
+
+                match (duplicate, state) {
+                    _ if is_reserved => reject(&PluginError::BuiltInName),
+                    (Some(&other), _) => reject(&PluginError::DuplicateName(other.into())),
+                    (None, LoadState::Broken(error)) => reject(error),
+                    (None, LoadState::Ready(plugin)) => listing.plugins.push(plugin.clone()),
+                    (None, LoadState::Undescribed(_)) => listing.is_complete = false,
                 }
             }
         }
+
         listing.name_tools(previous);
         listing
     }
 
-    /// When two tools would share a name neither gets it, so that no plugin can take another's calls.
+    /// Gives each tool its name. When two tools would share a name neither gets it, so that no
+    /// plugin can take another's calls.
     fn name_tools(&mut self, previous: &Self) {
-        let mut wishes = Vec::new();
+        let mut candidates = Vec::new();
         let mut claims = HashMap::from(RESERVED_NAMES.map(|name| (name.to_owned(), 1)));
         for plugin in &self.plugins {
             for (index, tool) in plugin.manifest().tools.iter().enumerate() {
                 let name = plugin.usual_name(tool);
                 *claims.entry(name.clone()).or_default() += 1;
-                wishes.push((name, plugin, index));
+                candidates.push((name, plugin, index));
             }
         }
-        for (mut name, plugin, index) in wishes {
+
+        for (mut name, plugin, index) in candidates {
             if claims[&name] > 1 && !plugin.is_built_in() {
                 name = distinct_name(plugin.name(), &plugin.manifest().tools[index].name);
             }
             if self.by_name.contains_key(&name) {
                 continue;
             }
-            let unchanged = previous
-                .tool(&name)
-                .filter(|tool| Arc::ptr_eq(tool.plugin(), plugin))
-                .cloned();
-            self.by_name.insert(name.clone(), self.tools.len());
-            self.tools.push(
-                unchanged.unwrap_or_else(|| Arc::new(Tool::new(name, plugin.clone(), index))),
-            );
+
+            let tool = match previous.tool(&name) {
+                Some(tool) if Arc::ptr_eq(tool.plugin(), plugin) => tool.clone(),
+                _ => Arc::new(Tool::new(name.clone(), plugin.clone(), index)),
+            };
+            self.by_name.insert(name, self.tools.len());
+            self.tools.push(tool);
         }
     }
 
@@ -147,7 +154,7 @@ impl Listing {
         self.plugins.iter().find(|plugin| plugin.name() == name)
     }
 
-    /// Their tools, in a stable order.
+    /// The plugins' tools, in a stable order.
     pub fn tools(&self) -> &[Arc<Tool>] {
         &self.tools
     }
@@ -162,6 +169,7 @@ impl Listing {
         &self.broken
     }
 
+    /// The tools that match `query`, best first.
     pub(crate) fn search(&self, query: &str) -> impl Iterator<Item = &Arc<Tool>> {
         self.index
             .get_or_init(|| Index::new(&self.tools))
@@ -170,32 +178,27 @@ impl Listing {
     }
 
     /// Why no tool is listed as `name`, and what to try.
-    pub(crate) fn explain_absence(&self, name: &str, sees: impl Fn(&str) -> bool) -> String {
-        let hint = match (
-            self.broken
-                .iter()
-                .find(|broken| broken.would_own(name))
-                .filter(|_| sees(name)),
-            nearest(
-                name,
-                self.tools
-                    .iter()
-                    .map(|tool| tool.name())
-                    .filter(|name| sees(name)),
-            ),
-        ) {
-            (Some(broken), _) => broken.to_string(),
-            (None, Some(near)) => format!("Did you mean `{near}`?"),
-            (None, None) => "List the tools to see their names.".into(),
+    pub(crate) fn explain_absence(&self, name: &str, is_visible: impl Fn(&str) -> bool) -> String {
+        let broken = self.broken.iter().find(|broken| broken.would_own(name));
+        let visible_names = self
+            .tools
+            .iter()
+            .map(|tool| tool.name())
+            .filter(|name| is_visible(name));
+
+        let hint = if let Some(broken) = broken.filter(|_| is_visible(name)) {
+            broken.to_string()
+        } else if let Some(similar) = nearest(name, visible_names) {
+            format!("Did you mean `{similar}`?")
+        } else {
+            "List the tools to see their names.".into()
         };
-        format!(
-            "There is no tool `{}`. {hint}",
-            crate::types::text::shortened(name, 100)
-        )
+
+        format!("There is no tool `{}`. {hint}", shortened(name, 100))
     }
 
     pub(super) fn is_complete(&self) -> bool {
-        self.complete
+        self.is_complete
     }
 
     pub(super) fn has_same_tools(&self, other: &Self) -> bool {

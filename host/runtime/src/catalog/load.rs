@@ -1,4 +1,4 @@
-//! From a file to a plugin, compiling only what is unstamped and was never seen.
+//! Turning a file into a plugin. Only a file with no stamp and no cached manifest is compiled.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use toolpen_policy::Manifest;
 
 use super::sections::{self, Sections};
-use super::{Broken, Plugin, sidecar};
+use super::{Broken, Plugin, PluginError, Tool, sidecar};
 use crate::config::fingerprint::Fingerprint;
 use crate::engine::cache::Cache;
 use crate::engine::{Code, Description, Engine, Origin, command_manifest, digest_of, read_file};
@@ -19,19 +19,24 @@ use crate::types::plugin::PluginKind;
 const BUILT_IN: &[(&str, &str, &str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 /// The fingerprints of a plugin's file, and of the `.toml` file beside it.
-pub(super) type Prints = [Fingerprint; 2];
-
-#[derive(Clone)]
-pub(super) enum State {
-    Ready(Arc<Plugin>),
-    /// It has no stamp, and must be compiled and asked.
-    Undescribed(Arc<Code>),
-    Broken(String),
+#[derive(Clone, PartialEq)]
+pub(super) struct Fingerprints {
+    wasm: Fingerprint,
+    sidecar: Fingerprint,
 }
 
-/// What a `.wasm` file turned out to be. In the cache, it is found by the file's fingerprint or by its digest.
+/// How far the loading of a file has come.
+#[derive(Clone)]
+pub(super) enum LoadState {
+    Ready(Arc<Plugin>),
+    /// The file has no stamp, so it must be compiled to learn its manifest.
+    Undescribed(Arc<Code>),
+    Broken(Arc<PluginError>),
+}
+
+/// What is known of a `.wasm` file. The cache keeps this under the file's fingerprint or digest.
 #[derive(Deserialize, Serialize)]
-struct Seen {
+struct WasmInfo {
     digest: String,
     kind: PluginKind,
     manifest: Manifest,
@@ -44,125 +49,123 @@ pub(super) struct Loader {
 }
 
 impl Loader {
-    pub fn built_in(&self) -> Vec<Result<Arc<Plugin>, Broken>> {
+    pub fn load_built_in(&self) -> Vec<Result<Arc<Plugin>, Broken>> {
         let load = |&(name, digest, stamp, wasm): &(&str, &str, &str, &'static [u8])| {
-            let code = Code::new(
-                name,
-                digest.to_owned(),
-                PluginKind::Sdk,
-                Origin::BuiltIn(wasm),
-            );
-            let plugin = parse(stamp.as_bytes())
-                .and_then(|it| Plugin::new(code, digest.to_owned(), it, Vec::new()));
-            plugin.map_err(|reason| Broken {
-                name: name.into(),
-                path: name.into(),
-                reason,
-            })
+            let code = Code::new(name, digest.into(), PluginKind::Sdk, Origin::BuiltIn(wasm));
+
+            parse_manifest(stamp.as_bytes())
+                .and_then(|manifest| Plugin::new(code, digest.into(), manifest, Vec::new()))
+                .map_err(|error| Broken::new(name, Path::new(name), &error))
         };
+
         BUILT_IN.iter().map(load).collect()
     }
 
-    pub fn file(&self, path: &Path, prints: &Prints) -> State {
-        self.try_file(path, &prints[0])
-            .unwrap_or_else(State::Broken)
+    /// Loads a file as far as is possible without compiling it.
+    pub fn load_file(&self, path: &Path, fingerprints: &Fingerprints) -> LoadState {
+        self.try_load_file(path, &fingerprints.wasm)
+            .unwrap_or_else(|error| LoadState::Broken(error.into()))
     }
 
-    fn try_file(&self, path: &Path, fingerprint: &Fingerprint) -> Result<State, String> {
+    fn try_load_file(
+        &self,
+        path: &Path,
+        fingerprint: &Fingerprint,
+    ) -> Result<LoadState, PluginError> {
         let code = |digest: &str, kind| {
-            Code::new(
-                &plugin_name(path),
-                digest.into(),
-                kind,
-                Origin::File(path.into()),
-            )
+            let origin = Origin::File(path.into());
+            Code::new(&plugin_name(path), digest.into(), kind, origin)
         };
-        if let Some(seen) = self.recall(&fingerprint.key()) {
-            return assemble(code(&seen.digest, seen.kind), seen).map(State::Ready);
+
+        if let Some(info) = self.read_cache(&fingerprint.key()) {
+            return assemble(code(&info.digest, info.kind), info).map(LoadState::Ready);
         }
-        let settled = fingerprint.is_settled();
-        let wasm =
-            read_file(path, self.engine.limits().plugin_file).map_err(|error| error.to_string())?;
-        let (digest, Sections { kind, stamp, .. }) = (digest_of(&wasm), Sections::read(&wasm)?);
+
+        let was_settled = fingerprint.is_settled();
+        let wasm = read_file(path, self.engine.limits().plugin_file)?;
+        let digest = digest_of(&wasm);
+        let Sections { kind, stamp, .. } = Sections::read(&wasm)?;
+
         let manifest = match (kind, stamp) {
-            (PluginKind::Sdk, Some((stamp, _))) => Some(parse(stamp)?),
-            (PluginKind::Command, _) => Some(parse(command_manifest().to_string().as_bytes())?),
+            (PluginKind::Sdk, Some((stamp, _))) => Some(parse_manifest(stamp)?),
+            (PluginKind::Command, _) => {
+                Some(parse_manifest(command_manifest().to_string().as_bytes())?)
+            }
             _ => None,
         };
-        let seen = manifest.map(|manifest| Seen {
+        let info = manifest.map(|manifest| WasmInfo {
             digest: digest.clone(),
             kind,
             manifest,
             skipped: Vec::new(),
         });
-        let Some(seen) = seen.or_else(|| self.recall(&digest)) else {
-            return Ok(State::Undescribed(code(&digest, kind)));
+        let Some(info) = info.or_else(|| self.read_cache(&digest)) else {
+            return Ok(LoadState::Undescribed(code(&digest, kind)));
         };
-        if settled && Fingerprint::of(path) == *fingerprint {
-            self.remember(&fingerprint.key(), &seen);
+
+        // The fingerprint may stand for these bytes only if the file cannot have changed under it.
+        if was_settled && Fingerprint::of(path) == *fingerprint {
+            self.write_cache(&fingerprint.key(), &info);
         }
-        assemble(code(&digest, kind), seen).map(State::Ready)
+
+        assemble(code(&digest, kind), info).map(LoadState::Ready)
     }
 
-    pub async fn describe(&self, code: Arc<Code>) -> State {
-        let seen = self
-            .examine(&code)
-            .await
-            .inspect(|seen| self.remember(&code.digest, seen));
-        seen.and_then(|seen| assemble(code, seen))
-            .map_or_else(State::Broken, State::Ready)
+    /// Finishes loading a file that was [`LoadState::Undescribed`].
+    pub async fn describe(&self, code: Arc<Code>) -> LoadState {
+        let plugin = self.compile_for_info(&code).await.and_then(|info| {
+            self.write_cache(&code.digest, &info);
+            assemble(code, info)
+        });
+
+        match plugin {
+            Ok(plugin) => LoadState::Ready(plugin),
+            Err(error) => LoadState::Broken(error.into()),
+        }
     }
 
     /// Compiles a plugin, to learn its manifest.
-    async fn examine(&self, code: &Arc<Code>) -> Result<Seen, String> {
-        let docs = match code.kind {
-            PluginKind::Functions => Sections::read(
-                &code
-                    .bytes(self.engine.limits().plugin_file)
-                    .map_err(|error| error.to_string())?,
-            )?
-            .docs(),
-            _ => Value::Null,
+    async fn compile_for_info(&self, code: &Arc<Code>) -> Result<WasmInfo, PluginError> {
+        let docs = if code.kind == PluginKind::Functions {
+            let wasm = code.bytes(self.engine.limits().plugin_file)?;
+            Sections::read(&wasm)?.docs()
+        } else {
+            Value::Null
         };
-        let Description { manifest, skipped } = self
-            .engine
-            .describe(code, &docs)
-            .await
-            .map_err(|error| error.to_string())?;
-        Ok(Seen {
+        let Description { manifest, skipped } = self.engine.describe(code, &docs).await?;
+
+        Ok(WasmInfo {
             digest: code.digest.clone(),
             kind: code.kind,
-            manifest: parse(manifest.as_bytes())?,
+            manifest: parse_manifest(manifest.as_bytes())?,
             skipped,
         })
     }
 
-    /// A foreign plugin has no manifest of its own to stamp, and comes back as it is.
+    /// Returns `wasm` with its manifest stamped in, and the plugin that it is. A foreign plugin has
+    /// no manifest of its own, so it gets no stamp.
     pub async fn stamp(
         &self,
         name: &str,
         mut wasm: Vec<u8>,
-    ) -> Result<(Vec<u8>, Arc<Plugin>), String> {
+    ) -> Result<(Vec<u8>, Arc<Plugin>), PluginError> {
         let Sections { kind, stamp, .. } = Sections::read(&wasm)?;
         if let Some((_, extent)) = stamp {
             wasm.drain(extent);
         }
+
         let code = Code::new(name, digest_of(&wasm), kind, Origin::Memory(wasm.clone()));
-        let plugin = assemble(code.clone(), self.examine(&code).await?)?;
-        for (index, tool) in plugin.manifest().tools.iter().enumerate() {
-            let listed = super::Tool::new(tool.name.clone(), plugin.clone(), index);
-            listed.checkers().map_err(|error| {
-                format!("a schema of its tool `{}` is wrong: {error}", tool.name)
-            })?;
-        }
+        let plugin = assemble(code.clone(), self.compile_for_info(&code).await?)?;
+        check_schemas(&plugin)?;
+
         if kind == PluginKind::Sdk {
-            wasm = sections::stamped(
-                wasm,
-                &serde_json::to_string(plugin.manifest()).map_err(|error| error.to_string())?,
-            );
+            let manifest =
+                serde_json::to_string(plugin.manifest()).map_err(PluginError::EncodeStamp)?;
+            wasm = sections::stamped(wasm, &manifest);
             self.engine
                 .share_compilation(&code.digest, &digest_of(&wasm));
         }
+
         Ok((wasm, plugin))
     }
 
@@ -172,92 +175,119 @@ impl Loader {
         name: &str,
         wasm: Vec<u8>,
         sidecar: Option<&[u8]>,
-    ) -> Result<Arc<Plugin>, String> {
+    ) -> Result<Arc<Plugin>, PluginError> {
         let Sections { kind, stamp, .. } = Sections::read(&wasm)?;
-        let stamped = stamp
-            .filter(|_| kind == PluginKind::Sdk)
-            .map(|(stamp, _)| parse(stamp))
-            .transpose()?;
+        let stamped = match (kind, stamp) {
+            (PluginKind::Sdk, Some((stamp, _))) => Some(parse_manifest(stamp)?),
+            _ => None,
+        };
+
         let code = Code::new(name, digest_of(&wasm), kind, Origin::Memory(wasm));
-        let mut seen = self.examine(&code).await?;
+        let mut info = self.compile_for_info(&code).await?;
+
         // Calls are held to the stamp, whatever the code says of itself.
         match stamped {
-            Some(manifest) => seen.manifest = manifest,
-            None => self.remember(&code.digest, &seen),
+            Some(manifest) => info.manifest = manifest,
+            None => self.write_cache(&code.digest, &info),
         }
-        join(code, seen, sidecar)
+
+        assemble_with_sidecar(code, info, sidecar)
     }
 
-    fn recall(&self, key: &str) -> Option<Seen> {
-        serde_json::from_slice(&self.cache.get(&entry_name(key))?).ok()
+    fn read_cache(&self, key: &str) -> Option<WasmInfo> {
+        serde_json::from_slice(&self.cache.get(&cache_entry(key))?).ok()
     }
 
-    /// Without a cache the plugin works just the same, and is read again at the next start.
-    fn remember(&self, key: &str, seen: &Seen) {
-        if let Ok(json) = serde_json::to_vec(seen) {
-            let _ = self.cache.put(&entry_name(key), &json);
+    /// A failure is ignored, since it only means that the file is read again at the next start.
+    fn write_cache(&self, key: &str, info: &WasmInfo) {
+        if let Ok(json) = serde_json::to_vec(info) {
+            let _ = self.cache.put(&cache_entry(key), &json);
         }
     }
 }
 
-fn assemble(code: Arc<Code>, seen: Seen) -> Result<Arc<Plugin>, String> {
-    let toml = if let Origin::File(path) = &code.origin {
-        sidecar::read(path)?
-    } else {
-        None
+/// Makes a plugin, with the `.toml` file beside its own if there is one.
+fn assemble(code: Arc<Code>, info: WasmInfo) -> Result<Arc<Plugin>, PluginError> {
+    let toml = match &code.origin {
+        Origin::File(path) => sidecar::read(path)?,
+        _ => None,
     };
-    join(code, seen, toml.as_deref())
+
+    assemble_with_sidecar(code, info, toml.as_deref())
 }
 
-/// Joins what a file is with the `.toml` file beside it, which is part of what grants are pinned to.
-fn join(code: Arc<Code>, seen: Seen, toml: Option<&[u8]>) -> Result<Arc<Plugin>, String> {
-    let Seen {
+/// Makes a plugin. Its digest covers `toml` too, so that grants are pinned to both files.
+fn assemble_with_sidecar(
+    code: Arc<Code>,
+    info: WasmInfo,
+    toml: Option<&[u8]>,
+) -> Result<Arc<Plugin>, PluginError> {
+    let WasmInfo {
         mut digest,
         mut manifest,
         skipped,
         ..
-    } = seen;
+    } = info;
+
     if manifest.tools.is_empty() && code.kind == PluginKind::Functions {
-        return Err(skipped
-            .into_iter()
-            .next()
-            .unwrap_or_else(|| "it exports no function, or it is cut short".into()));
+        let first_skipped = skipped.into_iter().next();
+        return Err(first_skipped.map_or(PluginError::NoExports, PluginError::NoUsableExport));
     }
+
     if let Some(toml) = toml {
         digest = digest_of(&[digest.as_bytes(), toml].concat());
         if code.kind != PluginKind::Sdk {
-            manifest = sidecar::apply(toml, manifest)?;
+            manifest = sidecar::apply(toml, manifest).map_err(PluginError::Sidecar)?;
         }
     }
+
     Plugin::new(code, digest, manifest, skipped)
 }
 
-fn entry_name(key: &str) -> String {
+/// Builds each tool's checkers, which would otherwise wait for the tool's first call.
+fn check_schemas(plugin: &Arc<Plugin>) -> Result<(), PluginError> {
+    for (index, manifest) in plugin.manifest().tools.iter().enumerate() {
+        let tool = Tool::new(manifest.name.clone(), plugin.clone(), index);
+        if let Err(error) = tool.checkers() {
+            return Err(PluginError::UncheckableSchema {
+                tool: manifest.name.clone(),
+                cause: error.clone(),
+            });
+        }
+    }
+
+    Ok(())
+}
+
+fn cache_entry(key: &str) -> String {
     format!("{key}-{}.manifest", env!("CARGO_PKG_VERSION"))
 }
 
-fn parse(manifest: &[u8]) -> Result<Manifest, String> {
-    Manifest::parse(manifest).map_err(|error| format!("its manifest is wrong: {error}"))
+fn parse_manifest(json: &[u8]) -> Result<Manifest, PluginError> {
+    Manifest::parse(json).map_err(PluginError::Manifest)
 }
 
-/// The `.wasm` files in `directory`. Names that start with a dot are what copies and editors leave behind.
-pub(super) fn plugin_files(directory: &Path) -> impl Iterator<Item = (PathBuf, Prints)> + use<> {
-    let paths = fs::read_dir(directory)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    paths
-        .filter(|path| {
-            path.extension().is_some_and(|it| it == "wasm") && !plugin_name(path).starts_with('.')
-        })
+/// The plugins' files in `directory`.
+pub(super) fn plugin_files(
+    directory: &Path,
+) -> impl Iterator<Item = (PathBuf, Fingerprints)> + use<> {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+
+    entries
+        .map(|entry| entry.path())
+        .filter(|path| is_plugin_file(path))
         .map(|path| {
-            let prints = [
-                Fingerprint::of(&path),
-                Fingerprint::of(&sidecar::path_beside(&path)),
-            ];
-            (path, prints)
+            let fingerprints = Fingerprints {
+                wasm: Fingerprint::of(&path),
+                sidecar: Fingerprint::of(&sidecar::path_beside(&path)),
+            };
+            (path, fingerprints)
         })
+}
+
+/// Names that start with a dot are left out, because copies and editors leave such files behind.
+fn is_plugin_file(path: &Path) -> bool {
+    path.extension() == Some("wasm".as_ref()) && !plugin_name(path).starts_with('.')
 }
 
 pub(super) fn plugin_name(path: &Path) -> String {

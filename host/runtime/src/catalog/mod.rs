@@ -1,6 +1,7 @@
-//! The catalog: which plugins exist, what tools they have, and keeping up as their files change.
+//! The catalog: which plugins exist and what tools they have. It follows changes to their files.
 
 mod check;
+mod error;
 mod listing;
 mod load;
 mod native;
@@ -9,6 +10,7 @@ pub(crate) mod schema;
 mod search;
 mod sections;
 mod sidecar;
+mod stamp;
 mod watch;
 
 use std::collections::HashMap;
@@ -19,27 +21,34 @@ use parking_lot::Mutex;
 use tokio::sync::watch::Sender;
 
 pub(crate) use self::check::{CHECK_ARGUMENTS, CHECK_OUTPUT, CheckFailure, SchemaCheck};
+pub(crate) use self::error::PluginError;
 pub use self::listing::{Broken, Listing, RESERVED_NAMES};
-use self::load::{Loader, Prints, State};
+use self::load::{Fingerprints, LoadState, Loader};
 pub use self::plugin::{Plugin, Tool};
-use crate::engine::Engine;
-use crate::engine::NativeTool;
 use crate::engine::cache::Cache;
+use crate::engine::{Engine, NativeTool};
 use crate::types::error::Error;
 
 pub(crate) struct Catalog {
     directories: Vec<PathBuf>,
     loader: Loader,
     built_in: Vec<Result<Arc<Plugin>, Broken>>,
-    /// What each file was when it was last read, so that an unchanged plugin keeps its compiled code.
-    files: Mutex<HashMap<PathBuf, (Prints, State)>>,
+    /// Each file as it was last read, so that an unchanged plugin keeps its compiled code.
+    files: Mutex<HashMap<PathBuf, PluginFile>>,
     listing: Sender<Arc<Listing>>,
-    /// Held while unstamped plugins are described, so that each is described once.
+    /// This is held while unstamped plugins are described, so that each is described once.
     describing: tokio::sync::Mutex<()>,
     watcher: Mutex<Option<notify::RecommendedWatcher>>,
 }
 
+#[derive(Clone)]
+struct PluginFile {
+    fingerprints: Fingerprints,
+    state: LoadState,
+}
+
 impl Catalog {
+    /// Lists the built-in plugins, the native tools and the plugins in `directories`.
     pub fn scan(
         directories: Vec<PathBuf>,
         native: Vec<NativeTool>,
@@ -47,8 +56,9 @@ impl Catalog {
         engine: Arc<Engine>,
     ) -> Result<Arc<Self>, Error> {
         let loader = Loader { cache, engine };
-        let mut built_in = loader.built_in();
+        let mut built_in = loader.load_built_in();
         native::add(&mut built_in, native)?;
+
         let catalog = Self {
             directories,
             built_in,
@@ -59,10 +69,12 @@ impl Catalog {
             watcher: Mutex::default(),
         };
         catalog.rescan();
+
         Ok(Arc::new(catalog))
     }
 
-    /// The tool listed as `name`. Plugins that are still to be described delay only names that are not known yet.
+    /// The tool listed as `name`. Only a name that is not known yet waits for unstamped plugins to
+    /// be described.
     pub async fn find(&self, name: &str) -> Option<Arc<Tool>> {
         let known = self.listing.borrow().tool(name).cloned();
         if known.is_some() {
@@ -81,39 +93,48 @@ impl Catalog {
     /// The listing, once every unstamped plugin has been described.
     pub async fn complete(&self) -> Arc<Listing> {
         if !self.listing.borrow().is_complete() {
-            let _turn = self.describing.lock().await;
+            let _guard = self.describing.lock().await;
             let files = self.files.lock().clone();
-            futures::future::join_all(
-                files
-                    .into_iter()
-                    .map(|(path, file)| self.describe(path, file)),
-            )
-            .await;
+            let descriptions = files
+                .into_iter()
+                .map(|(path, file)| self.describe(path, file));
+            futures::future::join_all(descriptions).await;
         }
+
         self.listing.borrow().clone()
     }
 
-    pub async fn stamp(&self, name: &str, wasm: Vec<u8>) -> Result<(Vec<u8>, Arc<Plugin>), String> {
+    /// See [`Loader::stamp`].
+    pub async fn stamp(
+        &self,
+        name: &str,
+        wasm: Vec<u8>,
+    ) -> Result<(Vec<u8>, Arc<Plugin>), PluginError> {
         self.loader.stamp(name, wasm).await
     }
 
+    /// See [`Loader::preview`].
     pub async fn preview(
         &self,
         name: &str,
         wasm: Vec<u8>,
         sidecar: Option<&[u8]>,
-    ) -> Result<Arc<Plugin>, String> {
+    ) -> Result<Arc<Plugin>, PluginError> {
         self.loader.preview(name, wasm, sidecar).await
     }
 
-    async fn describe(&self, path: PathBuf, (prints, state): (Prints, State)) {
-        let State::Undescribed(code) = state else {
+    async fn describe(&self, path: PathBuf, file: PluginFile) {
+        let LoadState::Undescribed(code) = file.state else {
             return;
         };
         let described = self.loader.describe(code).await;
+
+        // The file may have been replaced while it was being compiled.
         let mut files = self.files.lock();
-        if let Some(file) = files.get_mut(&path).filter(|file| file.0 == prints) {
-            file.1 = described;
+        if let Some(current) = files.get_mut(&path)
+            && current.fingerprints == file.fingerprints
+        {
+            current.state = described;
             self.publish(&files);
         }
     }
@@ -121,27 +142,36 @@ impl Catalog {
     /// Reads the directories again. This compiles nothing.
     fn rescan(&self) {
         let known = self.files.lock().clone();
+
         let mut found = HashMap::new();
-        for (path, prints) in self
-            .directories
-            .iter()
-            .flat_map(|directory| load::plugin_files(directory))
-        {
-            let unchanged = known
-                .get(&path)
-                .filter(|file| file.0 == prints)
-                .map(|file| file.1.clone());
-            let state = unchanged.unwrap_or_else(|| self.loader.file(&path, &prints));
-            found.insert(path, (prints, state));
+        for directory in &self.directories {
+            for (path, fingerprints) in load::plugin_files(directory) {
+                let state = match known.get(&path) {
+                    Some(file) if file.fingerprints == fingerprints => file.state.clone(),
+                    _ => self.loader.load_file(&path, &fingerprints),
+                };
+                found.insert(
+                    path,
+                    PluginFile {
+                        fingerprints,
+                        state,
+                    },
+                );
+            }
         }
+
         let mut files = self.files.lock();
         *files = found;
         self.publish(&files);
     }
 
-    fn publish(&self, files: &HashMap<PathBuf, (Prints, State)>) {
-        let files = files.iter().map(|(path, file)| (path.as_path(), &file.1));
+    /// Replaces the listing. Its watchers are woken only if the tools have changed.
+    fn publish(&self, files: &HashMap<PathBuf, PluginFile>) {
+        let files = files
+            .iter()
+            .map(|(path, file)| (path.as_path(), &file.state));
         let next = Listing::new(&self.built_in, files, &self.listing.borrow());
+
         self.listing.send_if_modified(|listing| {
             let previous = std::mem::replace(listing, Arc::new(next));
             !listing.has_same_tools(&previous)

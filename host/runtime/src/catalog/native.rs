@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use toolpen_policy::{CapabilityRequest, Manifest, listed_name};
 
+use super::error::{NativeToolError, PluginError};
 use super::{Broken, Plugin, RESERVED_NAMES, Tool};
 use crate::engine::{Code, NativeTool, Origin, digest_of};
 use crate::types::error::{ConfigError, Error};
@@ -24,56 +25,63 @@ pub(super) fn add(
             .flat_map(|plugin| &plugin.manifest().tools)
             .map(|tool| tool.name.clone()),
     );
+
     for tool in tools {
         let name = tool.manifest["name"]
             .as_str()
             .unwrap_or_default()
             .to_owned();
         let plugin = if taken.insert(name.clone()) {
-            plugin(&name, tool)
+            plugin_of(&name, tool)
         } else {
-            Err("another tool has its name".into())
+            Err(NativeToolError::NameTaken.into())
         };
-        built_in.push(Ok(plugin.map_err(|why| ConfigError::NativeTool {
+
+        let plugin = plugin.map_err(|error| ConfigError::NativeTool {
             name,
-            cause: why.into(),
-        })?));
+            cause: error.into(),
+        })?;
+        built_in.push(Ok(plugin));
     }
+
     Ok(())
 }
 
-fn plugin(name: &str, tool: NativeTool) -> Result<Arc<Plugin>, String> {
-    let json = json!({ "format": Manifest::FORMAT, "version": "native", "tools": [tool.manifest] })
-        .to_string();
-    let manifest = Manifest::parse(json.as_bytes()).map_err(|error| error.to_string())?;
-    if listed_name(name, name) != name {
-        return Err(format!(
-            "clients do not take its name. Call it `{}`",
-            listed_name(name, name)
-        ));
+fn plugin_of(name: &str, tool: NativeTool) -> Result<Arc<Plugin>, PluginError> {
+    let json = json!({
+        "format": Manifest::FORMAT,
+        "version": "native",
+        "tools": [tool.manifest],
+    })
+    .to_string();
+    let manifest = Manifest::parse(json.as_bytes()).map_err(NativeToolError::Manifest)?;
+
+    let suggestion = listed_name(name, name);
+    if suggestion != name {
+        return Err(NativeToolError::UnportableName { suggestion }.into());
     }
-    // These are asked about when the sandbox sees them used, which here would be never.
+
     let mut requests = manifest.tools.iter().flat_map(|tool| &tool.capabilities);
-    if let Some(open) = requests.find(|request| {
-        matches!(
-            request,
-            CapabilityRequest::AnyOrigin | CapabilityRequest::AnySecret
-        )
-    }) {
-        return Err(format!(
-            "`{open}` cannot be asked about before it runs. Name what it needs"
-        ));
+    if let Some(request) = requests.find(|request| is_open_ended(request)) {
+        return Err(NativeToolError::OpenEndedRequest(request.clone().into()).into());
     }
+
     let digest = digest_of(json.as_bytes());
-    let code = Code::new(
-        name,
-        digest.clone(),
-        PluginKind::Native,
-        Origin::Native(tool.function),
-    );
+    let origin = Origin::Native(tool.function);
+    let code = Code::new(name, digest.clone(), PluginKind::Native, origin);
     let plugin = Plugin::new(code, digest, manifest, Vec::new())?;
+
     Tool::new(name.into(), plugin.clone(), 0)
         .checkers()
-        .map_err(ToString::to_string)?;
+        .map_err(|error| NativeToolError::Schema(error.clone()))?;
     Ok(plugin)
+}
+
+/// Whether `request` is asked about only when the sandbox sees it used. A native tool runs outside
+/// the sandbox, so that would never happen.
+fn is_open_ended(request: &CapabilityRequest) -> bool {
+    matches!(
+        request,
+        CapabilityRequest::AnyOrigin | CapabilityRequest::AnySecret
+    )
 }

@@ -6,13 +6,15 @@ use std::sync::{Arc, OnceLock};
 use serde_json::{Map, Value};
 use toolpen_policy::{Kind, Manifest, ToolManifest, listed_name};
 
+use super::PluginError;
 use super::schema::{self, Checker, SchemaError};
 use crate::engine::{Code, Origin};
 use crate::types::json::object_weight;
 use crate::types::plugin::{PluginKind, PluginVersion};
 
-/// For all of a plugin's schemas together. Each has a limit too, but a plugin can have a thousand.
-const SCHEMAS_WEIGHT: usize = 8 << 20;
+/// The limit on all of a plugin's schemas together. Each schema has a limit too, but a plugin can
+/// have a thousand of them.
+const MAX_SCHEMAS_WEIGHT: usize = 8 << 20;
 
 type Schema = Arc<Map<String, Value>>;
 
@@ -21,13 +23,20 @@ pub struct Plugin {
     code: Arc<Code>,
     version: Arc<PluginVersion>,
     skipped: Vec<String>,
-    schemas: Vec<(Schema, Option<Schema>)>,
+    schemas: Vec<ToolSchemas>,
+}
+
+/// A tool's schemas, in the form that every client takes.
+struct ToolSchemas {
+    input: Schema,
+    output: Option<Schema>,
 }
 
 /// A tool that can be called.
 pub struct Tool {
     name: String,
     plugin: Arc<Plugin>,
+    /// The tool's position in its plugin's manifest.
     index: usize,
     checkers: OnceLock<Result<Checkers, SchemaError>>,
 }
@@ -43,36 +52,18 @@ impl Plugin {
         digest: String,
         manifest: Manifest,
         skipped: Vec<String>,
-    ) -> Result<Arc<Self>, String> {
+    ) -> Result<Arc<Self>, PluginError> {
+        let mut schemas = Vec::with_capacity(manifest.tools.len());
         let mut weight = 0;
-        let schemas = manifest.tools.iter().map(|tool| {
-            let blame = |side, error| {
-                format!(
-                    "the {side} schema of its tool `{}` is wrong: {error}",
-                    tool.name
-                )
-            };
-            let input = schema::portable_input(&tool.input_schema)
-                .map_err(|error| blame("input", error))?;
-            let output = tool
-                .output_schema
-                .as_ref()
-                .map(schema::portable_output)
-                .transpose();
-            let output = output.map_err(|error| blame("output", error))?;
-            weight += output
-                .iter()
-                .chain([&input])
-                .map(object_weight)
-                .sum::<usize>();
-            if weight > SCHEMAS_WEIGHT {
-                return Err(
-                    "its schemas are too large once their references are inlined. Split it".into(),
-                );
+        for tool in &manifest.tools {
+            let tool_schemas = ToolSchemas::of(tool)?;
+            weight += tool_schemas.weight();
+            if weight > MAX_SCHEMAS_WEIGHT {
+                return Err(PluginError::SchemasTooLarge);
             }
-            Ok((Arc::new(input), output.map(Arc::new)))
-        });
-        let schemas = schemas.collect::<Result<_, String>>()?;
+            schemas.push(tool_schemas);
+        }
+
         let version = Arc::new(PluginVersion {
             name: code.name.clone(),
             digest,
@@ -112,7 +103,7 @@ impl Plugin {
         self.code.kind
     }
 
-    /// Words on each of its exports that could not be made a tool.
+    /// A message for each of its exports that could not be made a tool.
     pub fn skipped(&self) -> &[String] {
         &self.skipped
     }
@@ -134,11 +125,12 @@ impl Plugin {
         self.kind() == PluginKind::Native
     }
 
-    /// What it says of itself. This is a request and a ceiling, never a grant.
+    /// The plugin's manifest. This is a request and a ceiling, never a grant.
     pub fn manifest(&self) -> &Manifest {
         &self.version.manifest
     }
 
+    /// The name that `tool` is listed by when no other tool claims the same.
     pub(crate) fn usual_name(&self, tool: &ToolManifest) -> String {
         match self.kind() {
             _ if self.is_built_in() => tool.name.clone(),
@@ -156,8 +148,37 @@ impl Plugin {
                 .flat_map(|tool| &tool.capabilities)
                 .map(|request| request.kind())
         };
+
         kinds().any(|kind| matches!(kind, Kind::Read | Kind::Write))
             && kinds().any(|kind| kind == Kind::Net)
+    }
+}
+
+impl ToolSchemas {
+    fn of(tool: &ToolManifest) -> Result<Self, PluginError> {
+        let unportable = |side, cause| PluginError::UnportableSchema {
+            tool: tool.name.clone(),
+            side,
+            cause,
+        };
+
+        let input = schema::portable_input(&tool.input_schema)
+            .map_err(|error| unportable("input", error))?;
+        let output = tool
+            .output_schema
+            .as_ref()
+            .map(schema::portable_output)
+            .transpose()
+            .map_err(|error| unportable("output", error))?;
+
+        Ok(Self {
+            input: Arc::new(input),
+            output: output.map(Arc::new),
+        })
+    }
+
+    fn weight(&self) -> usize {
+        object_weight(&self.input) + self.output.as_deref().map_or(0, object_weight)
     }
 }
 
@@ -193,12 +214,12 @@ impl Tool {
 
     /// The JSON Schema of its arguments, in the form that every client takes.
     pub fn input_schema(&self) -> &Arc<Map<String, Value>> {
-        &self.plugin.schemas[self.index].0
+        &self.plugin.schemas[self.index].input
     }
 
     /// The JSON Schema of its structured result, if it declares one.
     pub fn output_schema(&self) -> Option<&Arc<Map<String, Value>>> {
-        self.plugin.schemas[self.index].1.as_ref()
+        self.plugin.schemas[self.index].output.as_ref()
     }
 
     /// Whether it asks for nothing that could change anything outside the call.
@@ -211,6 +232,7 @@ impl Tool {
                 .all(|request| !request.kind().has_effects())
     }
 
+    /// The checkers of the tool's schemas, which are built on first use.
     pub(crate) fn checkers(&self) -> Result<&Checkers, &SchemaError> {
         let build = || {
             let checker = if self.plugin.is_built_in() {
@@ -218,6 +240,7 @@ impl Tool {
             } else {
                 Checker::bounded
             };
+
             let output = self
                 .output_schema()
                 .map(|schema| checker(schema))
@@ -227,6 +250,7 @@ impl Tool {
                 output,
             })
         };
+
         self.checkers.get_or_init(build).as_ref()
     }
 }

@@ -6,17 +6,20 @@ use std::ops::Range;
 use serde_json::Value;
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{
-    Chunk, ComponentAlias, ComponentExternalKind, ComponentOuterAliasKind, ComponentType,
-    ComponentTypeRef, InstanceTypeDeclaration, Parser, Payload, TypeBounds,
+    Chunk, ComponentAlias, ComponentExport, ComponentExternalKind, ComponentImport,
+    ComponentOuterAliasKind, ComponentType, ComponentTypeRef, InstanceTypeDeclaration, Parser,
+    Payload, TypeBounds,
 };
 
+use super::error::{MalformedWasm, PluginError};
+use super::stamp::STAMP_SECTION;
 use crate::services::provides_import;
 use crate::types::plugin::PluginKind;
 
-/// The custom section that holds the manifest.
-const STAMP: &str = "toolpen-manifest";
-const TOOLS: &str = "toolpen:plugin/tools@1.";
-const RUN: &str = "wasi:cli/run@0.2.";
+/// The start of the name of an SDK plugin's export.
+const TOOLS_EXPORT: &str = "toolpen:plugin/tools@1.";
+/// The start of the name of a WASI command's export.
+const RUN_EXPORT: &str = "wasi:cli/run@0.2.";
 
 #[derive(Default)]
 pub(super) struct Sections<'a> {
@@ -26,146 +29,161 @@ pub(super) struct Sections<'a> {
     docs: &'a [u8],
     is_go: bool,
     unknown_import: Option<&'a str>,
+    /// For each type, by its index, whether it is an interface that only names types.
+    only_types: Vec<bool>,
 }
 
 impl<'a> Sections<'a> {
     /// Reads the outermost sections of `wasm`, or says why it is no plugin.
-    pub fn read(wasm: &'a [u8]) -> Result<Self, String> {
+    pub fn read(wasm: &'a [u8]) -> Result<Self, PluginError> {
         if !wasm.starts_with(b"\0asm") {
-            return Err("it is not a WebAssembly file".into());
+            return Err(PluginError::NotWasm);
         }
-        let mut sections =
-            Self::walk(wasm).map_err(|error| format!("it is cut short or damaged: {error}"))?;
-        if let Some(import) = sections.unknown_import.take() {
-            return Err(format!(
-                "it imports `{import}`, which Toolpen does not provide. Build it for WASI 0.2 or preview 1 alone"
-            ));
+
+        let sections = Self::parse(wasm).map_err(PluginError::Malformed)?;
+        if let Some(import) = sections.unknown_import {
+            return Err(PluginError::UnknownImport(import.into()));
         }
-        match Parser::is_core_wasm(wasm) {
-            true if sections.kind != PluginKind::Command => {
-                Err("it is a core module with no `_start`. Build it as a WASI command, or as a component".into())
+
+        if Parser::is_core_wasm(wasm) {
+            if sections.kind != PluginKind::Command {
+                return Err(PluginError::NoStart);
             }
-            // Go's runtime calls back into the adapter while the adapter is allocating, which traps.
-            true if sections.is_go => {
-                Err("a plain Go command cannot run here. Build it with the Go SDK: `toolpen new NAME --lang go`".into())
+            // Go's runtime calls back into the adapter while that is allocating, which traps.
+            if sections.is_go {
+                return Err(PluginError::PlainGoCommand);
             }
-            _ => Ok(sections),
         }
+
+        Ok(sections)
     }
 
-    /// The doc comments of its WIT package, where its toolchain kept them. The first byte is a version.
+    /// The doc comments of the component's WIT package, if its toolchain kept them.
     pub fn docs(&self) -> Value {
+        // The section's first byte is a version.
         self.docs
             .get(1..)
             .and_then(|json| serde_json::from_slice(json).ok())
             .unwrap_or_default()
     }
 
-    fn walk(wasm: &'a [u8]) -> Result<Self, Box<dyn std::error::Error>> {
+    fn parse(wasm: &'a [u8]) -> Result<Self, MalformedWasm> {
         let mut sections = Self::default();
         let mut parser = Parser::new(0);
         let mut offset = 0;
-        // For each type, by its index, whether it is an interface that only names types.
-        let mut only_types = Vec::new();
+
         loop {
-            let rest = wasm
-                .get(offset..)
-                .ok_or("a module runs past the end of the file")?;
+            let rest = wasm.get(offset..).ok_or(MalformedWasm::ModulePastEnd)?;
             let Chunk::Parsed { consumed, payload } = parser.parse(rest, true)? else {
-                return Err("it ends too soon".into());
+                return Err(MalformedWasm::Truncated);
             };
             let extent = offset..offset + consumed;
             offset = extent.end;
+
             match payload {
                 Payload::End(_) => return Ok(sections),
-                Payload::CustomSection(section) if section.name() == "package-docs" => {
-                    sections.docs = section.data()
-                }
-                Payload::CustomSection(section) if section.name() == "go:buildid" => {
-                    sections.is_go = true
-                }
-                Payload::ImportSection(imports) => {
-                    for import in imports.into_imports() {
-                        let module = Some(import?.module)
-                            .filter(|&module| module != "wasi_snapshot_preview1");
-                        sections.unknown_import = sections.unknown_import.or(module);
-                    }
-                }
-                Payload::ExportSection(exports) => {
-                    for export in exports {
-                        if export?.name == "_start" {
-                            sections.kind = PluginKind::Command;
-                        }
-                    }
-                }
+                // Nested modules and components are skipped.
                 Payload::ModuleSection {
                     unchecked_range, ..
                 }
                 | Payload::ComponentSection {
                     unchecked_range, ..
-                } => {
-                    offset += unchecked_range.len();
-                }
-                Payload::CustomSection(section) if section.name() == STAMP => {
-                    sections.stamp = Some((section.data(), extent))
-                }
-                Payload::ComponentTypeSection(types) => {
-                    for ty in types {
-                        only_types.push(has_only_types(&ty?));
-                    }
-                }
-                Payload::ComponentAliasSection(aliases) => {
-                    for alias in aliases {
-                        if let ComponentAlias::InstanceExport {
-                            kind: ComponentExternalKind::Type,
-                            ..
-                        }
-                        | ComponentAlias::Outer {
-                            kind: ComponentOuterAliasKind::Type,
-                            ..
-                        } = alias?
-                        {
-                            only_types.push(false);
-                        }
-                    }
-                }
-                Payload::ComponentImportSection(imports) => {
-                    for import in imports {
-                        let import = import?;
-                        match import.ty {
-                            ComponentTypeRef::Type(_) => only_types.push(false),
-                            ComponentTypeRef::Instance(ty)
-                                if only_types.get(ty as usize) == Some(&true) => {}
-                            _ if provides_import(import.name.name) => {}
-                            _ => sections.unknown_import = Some(import.name.name),
-                        }
-                    }
-                }
-                Payload::ComponentExportSection(exports) => {
-                    for export in exports {
-                        let export = export?;
-                        only_types
-                            .extend((export.kind == ComponentExternalKind::Type).then_some(false));
-                        match export.name.name {
-                            name if name.starts_with(TOOLS) => sections.kind = PluginKind::Sdk,
-                            name if name.starts_with(RUN) && sections.kind != PluginKind::Sdk => {
-                                sections.kind = PluginKind::Command
-                            }
-                            _ => {}
-                        }
-                    }
-                }
-                _ => {}
+                } => offset += unchecked_range.len(),
+                payload => sections.record(payload, extent)?,
             }
+        }
+    }
+
+    /// Takes what matters from one section, which lies at `extent` in the file.
+    fn record(&mut self, payload: Payload<'a>, extent: Range<usize>) -> Result<(), MalformedWasm> {
+        match payload {
+            Payload::CustomSection(section) => match section.name() {
+                STAMP_SECTION => self.stamp = Some((section.data(), extent)),
+                "package-docs" => self.docs = section.data(),
+                "go:buildid" => self.is_go = true,
+                _ => {}
+            },
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let module = import?.module;
+                    if module != "wasi_snapshot_preview1" {
+                        self.unknown_import.get_or_insert(module);
+                    }
+                }
+            }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    if export?.name == "_start" {
+                        self.kind = PluginKind::Command;
+                    }
+                }
+            }
+            Payload::ComponentTypeSection(types) => {
+                for ty in types {
+                    self.only_types.push(has_only_types(&ty?));
+                }
+            }
+            Payload::ComponentAliasSection(aliases) => {
+                for alias in aliases {
+                    if is_type_alias(&alias?) {
+                        self.only_types.push(false);
+                    }
+                }
+            }
+            Payload::ComponentImportSection(imports) => {
+                for import in imports {
+                    self.record_import(&import?);
+                }
+            }
+            Payload::ComponentExportSection(exports) => {
+                for export in exports {
+                    self.record_export(&export?);
+                }
+            }
+            _ => {}
+        }
+
+        Ok(())
+    }
+
+    fn record_import(&mut self, import: &ComponentImport<'a>) {
+        match import.ty {
+            ComponentTypeRef::Type(_) => self.only_types.push(false),
+            ComponentTypeRef::Instance(ty) if self.only_types.get(ty as usize) == Some(&true) => {}
+            _ if provides_import(import.name.name) => {}
+            _ => self.unknown_import = Some(import.name.name),
+        }
+    }
+
+    fn record_export(&mut self, export: &ComponentExport<'a>) {
+        if export.kind == ComponentExternalKind::Type {
+            self.only_types.push(false);
+        }
+
+        let name = export.name.name;
+        if name.starts_with(TOOLS_EXPORT) {
+            self.kind = PluginKind::Sdk;
+        } else if name.starts_with(RUN_EXPORT) && self.kind != PluginKind::Sdk {
+            self.kind = PluginKind::Command;
         }
     }
 }
 
-/// WIT turns `use types.{…}` into an import of such an interface, which asks nothing of the host.
+fn is_type_alias(alias: &ComponentAlias) -> bool {
+    match alias {
+        ComponentAlias::InstanceExport { kind, .. } => *kind == ComponentExternalKind::Type,
+        ComponentAlias::Outer { kind, .. } => *kind == ComponentOuterAliasKind::Type,
+        _ => false,
+    }
+}
+
+/// Whether `ty` is an interface that only names types. WIT turns `use types.{…}` into an import of
+/// such an interface, which asks nothing of the host.
 fn has_only_types(ty: &ComponentType) -> bool {
     let ComponentType::Instance(declarations) = ty else {
         return false;
     };
+
     declarations.iter().all(|declaration| match declaration {
         InstanceTypeDeclaration::Export { ty, .. } => {
             matches!(ty, ComponentTypeRef::Type(TypeBounds::Eq(_)))
@@ -177,7 +195,7 @@ fn has_only_types(ty: &ComponentType) -> bool {
 /// `wasm` with `manifest` as its stamp.
 pub(super) fn stamped(mut wasm: Vec<u8>, manifest: &str) -> Vec<u8> {
     CustomSection {
-        name: Cow::Borrowed(STAMP),
+        name: Cow::Borrowed(STAMP_SECTION),
         data: manifest.as_bytes().into(),
     }
     .append_to_component(&mut wasm);

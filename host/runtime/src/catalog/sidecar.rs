@@ -7,20 +7,24 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use toolpen_policy::{CapabilityRequest, Manifest};
 
-const SIZE: ByteSize = ByteSize::mib(1);
+use super::error::{PluginError, SidecarError};
+use crate::engine::read_file;
+
+const MAX_SIZE: ByteSize = ByteSize::mib(1);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Sidecar {
     description: Option<String>,
-    /// Requested by every tool.
+    /// The capabilities that every tool requests.
     #[serde(default)]
     capabilities: Vec<CapabilityRequest>,
     #[serde(default)]
     tools: BTreeMap<String, ToolEntry>,
 }
 
-#[derive(Deserialize)]
+/// A `[tools.NAME]` table.
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ToolEntry {
     description: Option<String>,
@@ -32,50 +36,42 @@ pub(super) fn path_beside(plugin: &Path) -> PathBuf {
     plugin.with_extension("toml")
 }
 
-pub(super) fn read(plugin: &Path) -> Result<Option<Vec<u8>>, String> {
-    let path = Some(path_beside(plugin)).filter(|path| path.exists());
-    path.map(|path| {
-        crate::engine::read_file(&path, SIZE).map_err(|why| format!("{}: {why}", path.display()))
-    })
-    .transpose()
+/// The contents of the sidecar of the file `plugin`, if it has one.
+pub(super) fn read(plugin: &Path) -> Result<Option<Vec<u8>>, PluginError> {
+    let path = path_beside(plugin);
+    if !path.exists() {
+        return Ok(None);
+    }
+
+    read_file(&path, MAX_SIZE)
+        .map(Some)
+        .map_err(|cause| PluginError::UnreadableSidecar { path, cause })
 }
 
-pub(super) fn apply(toml: &[u8], mut manifest: Manifest) -> Result<Manifest, String> {
-    let wrong = |why: String| format!("the .toml file beside it is wrong: {why}");
-    let mut sidecar: Sidecar = toml::from_slice(toml).map_err(|error| wrong(error.to_string()))?;
-    let only_description = sidecar
-        .description
-        .clone()
-        .filter(|_| manifest.tools.len() == 1);
+/// Puts the sidecar's descriptions and requests into `manifest`.
+pub(super) fn apply(toml: &[u8], mut manifest: Manifest) -> Result<Manifest, SidecarError> {
+    let mut sidecar: Sidecar = toml::from_slice(toml)?;
+    let has_one_tool = manifest.tools.len() == 1;
+
     for tool in &mut manifest.tools {
-        let (description, capabilities) = sidecar
-            .tools
-            .remove(&tool.name)
-            .map(|it| (it.description, it.capabilities))
-            .unzip();
-        if let Some(description) = description.flatten().or_else(|| only_description.clone()) {
+        let entry = sidecar.tools.remove(&tool.name).unwrap_or_default();
+
+        // The plugin's description also serves for its tool, if it has only one.
+        let fallback = sidecar.description.as_ref().filter(|_| has_one_tool);
+        if let Some(description) = entry.description.or_else(|| fallback.cloned()) {
             tool.description = description;
         }
-        tool.capabilities = sidecar
-            .capabilities
-            .iter()
-            .cloned()
-            .chain(capabilities.into_iter().flatten())
-            .collect();
+
+        tool.capabilities = sidecar.capabilities.clone();
+        tool.capabilities.extend(entry.capabilities);
     }
-    if let Some(unknown) = sidecar.tools.keys().next() {
-        let names: Vec<_> = manifest
-            .tools
-            .iter()
-            .map(|tool| tool.name.as_str())
-            .collect();
-        return Err(wrong(format!(
-            "there is no tool `{unknown}`, only {}",
-            names.join(", ")
-        )));
+
+    if let Some(name) = sidecar.tools.into_keys().next() {
+        let known = manifest.tools.into_iter().map(|tool| tool.name).collect();
+        return Err(SidecarError::UnknownTool { name, known });
     }
     manifest.description = sidecar.description.unwrap_or_default();
-    // Parsed again, for the checks that every manifest gets.
-    let json = serde_json::to_vec(&manifest).map_err(|error| wrong(error.to_string()))?;
-    Manifest::parse(&json).map_err(|error| wrong(error.to_string()))
+
+    // The result is parsed again, so that it gets the checks that every manifest gets.
+    Ok(Manifest::parse(&serde_json::to_vec(&manifest)?)?)
 }

@@ -1,10 +1,10 @@
 //! The cache directory: compiled plugins and the manifests of files seen before.
 //!
-//! Each entry ends in its checksum. One that is damaged counts as absent, and so is made again.
+//! Each entry ends in its checksum. A damaged entry counts as absent, and so is made again.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolpen_files::{Durability, replace_file};
@@ -13,6 +13,7 @@ use crate::config::home::create_private;
 use crate::store::checksum;
 use crate::types::error::{Error, IoContext};
 
+/// How long an entry is kept after it was last read.
 const UNUSED_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone)]
@@ -25,26 +26,26 @@ impl Cache {
         Self { directory }
     }
 
-    /// What was put in the entry `name`.
+    /// The contents of the entry `name`, if it is intact.
     pub fn get(&self, name: &str) -> Option<Vec<u8>> {
-        checksum::verified(&fs::read(self.private_path(name)?).ok()?).map(Into::into)
+        let stored = fs::read(self.private_path(name)?).ok()?;
+        checksum::verified(&stored).map(Into::into)
     }
 
-    /// The file of the entry `name`, if it is whole. Its checksum follows what was put in it.
+    /// The file of the entry `name`, if it is intact. The file holds the contents and then their
+    /// checksum.
     pub fn trusted_path(&self, name: &str) -> Option<PathBuf> {
-        self.private_path(name)
-            .filter(|path| File::open(path).and_then(checksum::holds).unwrap_or(false))
+        let path = self.private_path(name)?;
+        let is_intact = File::open(&path).and_then(checksum::is_intact).ok()?;
+
+        is_intact.then_some(path)
     }
 
-    /// Entries are run as native code, so none is used that anybody but this user can have written.
+    /// The path of the entry `name`, unless another user could have written it. That matters
+    /// because entries are run as native code.
     fn private_path(&self, name: &str) -> Option<PathBuf> {
-        let is_private = |path: &PathBuf| {
-            let user = rustix::process::geteuid().as_raw();
-            fs::metadata(path)
-                .is_ok_and(|metadata| metadata.uid() == user && metadata.mode() & 0o022 == 0)
-        };
-        Some(self.directory.join(name))
-            .filter(|entry| is_private(entry) && is_private(&self.directory))
+        let path = self.directory.join(name);
+        (is_private(&path) && is_private(&self.directory)).then_some(path)
     }
 
     /// Writes an entry by rename, so that a process that has the old one mapped is unharmed.
@@ -61,21 +62,24 @@ impl Cache {
         let _ = fs::hard_link(self.directory.join(name), self.directory.join(alias));
     }
 
-    /// Drops the entries that have not been read for a month. Whatever fails is left for next time.
+    /// Removes the entries that have not been read for a month. Failures are left for next time.
     pub fn prune(&self) {
-        for entry in fs::read_dir(&self.directory)
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let unused_for = entry
-                .metadata()
-                .and_then(|it| it.accessed())
-                .ok()
-                .and_then(|time| time.elapsed().ok());
+        let Ok(entries) = fs::read_dir(&self.directory) else {
+            return;
+        };
+
+        for entry in entries.flatten() {
+            let accessed = entry.metadata().and_then(|metadata| metadata.accessed());
+            let unused_for = accessed.ok().and_then(|time| time.elapsed().ok());
             if unused_for > Some(UNUSED_LIFETIME) {
                 let _ = fs::remove_file(entry.path());
             }
         }
     }
+}
+
+/// Whether this user owns `path`, and nobody else may write to it.
+fn is_private(path: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    fs::metadata(path).is_ok_and(|metadata| metadata.uid() == user && metadata.mode() & 0o022 == 0)
 }

@@ -7,7 +7,7 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap, UpdateDeadline};
 use wasmtime_wasi::I32Exit;
 
-use super::foreign::{Functions, command};
+use super::foreign::{ForeignError, Functions, command};
 use super::program::{EntryPoint, Program};
 use super::{Invocation, RunError, Success, reply};
 use crate::services::{
@@ -134,16 +134,13 @@ impl Instance {
             Exports::Functions(functions, instance) => {
                 // Each item of a typed list takes the host dozens of bytes, however short its JSON.
                 self.transfer_limit = TransferLimit::set(store, memory, "memory");
-                Box::pin(functions.call(instance, store, invocation)).await
+                let reply = Box::pin(functions.call(instance, store, invocation)).await;
+                reply.map(Ok).or_else(ForeignError::into_returned)
             }
             Exports::Command(exports) => {
-                Box::pin(command::call(
-                    exports,
-                    store,
-                    invocation,
-                    length(result_limit),
-                ))
-                .await
+                let limit = length(result_limit);
+                let reply = Box::pin(command::call(exports, store, invocation, limit)).await;
+                reply.map(Ok).or_else(ForeignError::into_returned)
             }
         };
 

@@ -18,8 +18,10 @@ use crate::services::{Deadline, Guest, PluginIndices, Services};
 use crate::types::plugin::PluginKind;
 
 /// How many plugins have a spare instance: those called most recently.
-pub(super) const SPARES: usize = 16;
-/// Instantiating runs a component's start functions. One that dawdles there gets no spare.
+pub(super) const MAX_SPARES: usize = 16;
+
+/// Instantiating runs a component's start functions. A plugin that takes longer than this over
+/// them gets no spare.
 const SPARE_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub(super) struct Program {
@@ -30,7 +32,7 @@ pub(super) struct Program {
     has_spare: AtomicBool,
 }
 
-/// The way into a plugin.
+/// The exports through which a plugin is called.
 pub(super) enum EntryPoint {
     Sdk(PluginIndices),
     Functions(Arc<Functions>),
@@ -50,6 +52,7 @@ impl Program {
             PluginKind::Command => EntryPoint::Command(CommandIndices::new(&linked)?),
             PluginKind::Native => wasmtime::bail!("a native tool is no component"),
         };
+
         Ok(Self {
             linked,
             entry_point,
@@ -75,6 +78,7 @@ struct Spare {
 }
 
 impl Spares {
+    /// Takes the spare of `program`, if it was made under `services` and fits in `memory`.
     pub fn take(
         &self,
         program: &Arc<Program>,
@@ -93,26 +97,28 @@ impl Spares {
         (is_current && spare.instance.limit_memory(memory)).then_some(spare.instance)
     }
 
-    /// Makes a spare for a plugin that has just been allowed a call, so none of its code runs unasked.
+    /// Makes a spare of `program`. This runs its start functions, so it is only for a plugin that
+    /// has just been allowed a call.
     pub async fn refill(&self, program: &Arc<Program>, services: Arc<Services>, memory: ByteSize) {
         if program.has_spare.swap(true, Ordering::AcqRel) {
             return;
         }
+
         let _ticking = program.ticker.keep_ticking();
         let deadline = Deadline::after(SPARE_TIMEOUT);
-        let Ok(instance) = deadline
-            .bound(Instance::new(&services, program, memory, deadline))
-            .await
-        else {
+        let instantiate = Instance::new(&services, program, memory, deadline);
+        let Ok(instance) = deadline.bound(instantiate).await else {
             return;
         };
+
         let mut spares = self.0.lock();
         spares.retain(|spare| spare.program.strong_count() > 0);
-        if spares.len() == SPARES
+        if spares.len() == MAX_SPARES
             && let Some(evicted) = spares.pop_front().and_then(|spare| spare.program.upgrade())
         {
             evicted.has_spare.store(false, Ordering::Release);
         }
+
         spares.push_back(Spare {
             program: Arc::downgrade(program),
             services: Arc::downgrade(&services),

@@ -6,9 +6,11 @@ use crate::services::{Failure, Reply, ReplyPart};
 use crate::types::limits::{exceeded, length};
 use crate::types::stop::Stop;
 
-/// What the host takes to hold one parsed JSON value, and on top of that to hold an array or an object.
-const VALUE: usize = size_of::<serde_json::Value>();
-const CONTAINER: usize = 4 * VALUE;
+/// The bytes that the host takes to hold one parsed JSON value.
+const VALUE_BYTES: usize = size_of::<serde_json::Value>();
+
+/// The further bytes that it takes to hold an array or an object.
+const CONTAINER_BYTES: usize = 4 * VALUE_BYTES;
 
 pub(super) fn of_one_part(media_type: &str, data: impl Into<Vec<u8>>) -> Reply {
     Reply {
@@ -20,65 +22,69 @@ pub(super) fn of_one_part(media_type: &str, data: impl Into<Vec<u8>>) -> Reply {
     }
 }
 
-/// Refuses an answer that is over the limit on results, or whose JSON would take more than `memory` once parsed.
+/// Refuses a reply or a failure that is over `limit`, and a reply whose JSON would take more than
+/// `memory` once parsed.
 pub(super) fn check_size(
-    answer: &Result<Reply, Failure>,
+    result: &Result<Reply, Failure>,
     limit: ByteSize,
     memory: ByteSize,
 ) -> Result<(), Stop> {
-    let size = match answer {
-        Ok(reply) => {
-            reply.meta.len()
-                + reply
-                    .parts
-                    .iter()
-                    .map(|part| part.media_type.len() + part.data.len())
-                    .sum::<usize>()
-        }
+    let size = match result {
+        Ok(reply) => reply_size(reply),
         Err(failure) => failure.code.len() + failure.message.len(),
     };
     if size > length(limit) {
         return Err(Stop::OverLimit(exceeded("its result", limit, "result")));
     }
-    if let Ok(reply) = answer
-        && size.saturating_mul(CONTAINER) > length(memory)
+
+    // A reply is scanned only if it would be too large in the worst case.
+    if let Ok(reply) = result
+        && size.saturating_mul(CONTAINER_BYTES) > length(memory)
+        && parsed_reply_size(reply) > length(memory)
     {
-        let json = reply
-            .parts
-            .iter()
-            .filter(|part| part.media_type.contains("json"))
-            .map(|part| &part.data[..]);
-        if json
-            .chain([reply.meta.as_bytes()])
-            .map(parsed_size)
-            .sum::<usize>()
-            > length(memory)
-        {
-            return Err(Stop::OverLimit(exceeded(
-                "the memory to read its JSON",
-                memory,
-                "memory",
-            )));
-        }
+        let message = exceeded("the memory to read its JSON", memory, "memory");
+        return Err(Stop::OverLimit(message));
     }
+
     Ok(())
 }
 
-/// Roughly, and leaving out the text itself. `0,` grows some forty times.
+fn reply_size(reply: &Reply) -> usize {
+    let part_size = |part: &ReplyPart| part.media_type.len() + part.data.len();
+    reply.meta.len() + reply.parts.iter().map(part_size).sum::<usize>()
+}
+
+fn parsed_reply_size(reply: &Reply) -> usize {
+    reply
+        .parts
+        .iter()
+        .filter(|part| part.media_type.contains("json"))
+        .map(|part| &part.data[..])
+        .chain([reply.meta.as_bytes()])
+        .map(parsed_size)
+        .sum()
+}
+
+/// Estimates the memory that `json` takes once parsed, apart from the text of its strings. The two
+/// bytes `0,` grow some forty times.
 fn parsed_size(json: &[u8]) -> usize {
-    let (mut size, mut at) = (0, 0);
+    let mut size = 0;
+    let mut at = 0;
+
     while let Some(byte) = json.get(at) {
         at += 1;
         match byte {
-            b',' => size += VALUE,
-            b'[' | b'{' => size += CONTAINER,
+            b',' => size += VALUE_BYTES,
+            b'[' | b'{' => size += CONTAINER_BYTES,
             b'"' => at = end_of_string(json, at),
             _ => {}
         }
     }
+
     size
 }
 
+/// The position after the closing quote of the string whose contents start at `at`.
 fn end_of_string(json: &[u8], mut at: usize) -> usize {
     while let Some(offset) = json
         .get(at..)
@@ -89,6 +95,7 @@ fn end_of_string(json: &[u8], mut at: usize) -> usize {
         }
         at += offset + 2;
     }
+
     json.len()
 }
 
@@ -100,7 +107,7 @@ mod tests {
     fn punctuation_counts_only_outside_strings() {
         assert_eq!(
             parsed_size(br#"["a,[\",{", "\\", {}]"#),
-            2 * CONTAINER + 2 * VALUE
+            2 * CONTAINER_BYTES + 2 * VALUE_BYTES
         );
         assert_eq!(parsed_size(br#""cut short, \"#), 0);
     }
