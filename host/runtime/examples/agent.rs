@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use toolpen_runtime::{Answer, Api, Approver, Call, Error, Home, Host, HostBuilder, Question};
 
-/// Prints each question and says yes. A real one asks a person.
-struct Yes;
+/// Prints each question and says yes. A real approver asks a person.
+struct ApproveAll;
 
-impl Approver for Yes {
+impl Approver for ApproveAll {
     fn name(&self) -> &str {
         "example"
     }
@@ -24,13 +24,14 @@ fn model(input: &[Value], _tools: &[Value]) -> Vec<Value> {
         .and_then(|item| item["output"].as_str())
         .unwrap_or_default();
     let patch = format!("*** Begin Patch\n*** Add File: PLAN.md\n+{last}\n*** End Patch");
+
     vec![match input.len() {
-        1 => {
-            json!({ "type": "function_call", "call_id": "a", "name": "ticket", "arguments": r#"{"id":7}"# })
-        }
-        3 => {
-            json!({ "type": "custom_tool_call", "call_id": "b", "name": "apply_patch", "input": patch })
-        }
+        1 => json!({
+            "type": "function_call", "call_id": "a", "name": "ticket", "arguments": r#"{"id":7}"#,
+        }),
+        3 => json!({
+            "type": "custom_tool_call", "call_id": "b", "name": "apply_patch", "input": patch,
+        }),
         _ => json!({ "type": "message", "role": "assistant", "content": "It is in PLAN.md." }),
     }]
 }
@@ -38,7 +39,9 @@ fn model(input: &[Value], _tools: &[Value]) -> Vec<Value> {
 /// Runs the conversation to its end, and returns it.
 pub async fn converse(host: HostBuilder) -> Result<Vec<Value>, Error> {
     let schema = json!({ "properties": { "id": { "type": "integer" } }, "required": ["id"] });
-    let ticket = json!({ "name": "ticket", "description": "Gives a ticket's title.", "input_schema": schema });
+    let ticket = json!({
+        "name": "ticket", "description": "Gives a ticket's title.", "input_schema": schema,
+    });
     let host = host
         .tool(ticket, async |arguments: Value| {
             Ok(format!("#{}: fix the login", arguments["id"]))
@@ -56,20 +59,19 @@ pub async fn converse(host: HostBuilder) -> Result<Vec<Value>, Error> {
             return Ok(input);
         }
         for (call, reply_to) in calls {
-            input.push(reply_to.output(&session.call_with(call, &Yes).await?));
+            input.push(reply_to.output(&session.call_with(call, &ApproveAll).await?));
         }
     }
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (home, workspace) = (tempfile::tempdir()?, tempfile::tempdir()?);
-    let conversation = converse(
-        Host::builder()
-            .home(Home::at(&home))
-            .workspace(workspace.path()),
-    )
-    .await?;
-    conversation.iter().for_each(|item| println!("{item}"));
+    let home = tempfile::tempdir()?;
+    let workspace = tempfile::tempdir()?;
+    let host = Host::builder().home(Home::at(&home));
+
+    for item in converse(host.workspace(workspace.path())).await? {
+        println!("{item}");
+    }
     Ok(())
 }

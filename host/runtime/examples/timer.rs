@@ -1,6 +1,8 @@
-//! Times the library for `tests/bench/sweep`, with the user's config and the current directory as the workspace.
+//! Times the library for `tests/bench/sweep`, with the user's config and the current directory as
+//! the workspace.
 //!
-//! Each line of stdin is a [`Request`]. Each line of stdout has the `text` of its reply and the `seconds` that it took.
+//! Each line of stdin is an [`Operation`]. Each line of stdout has the `text` of its reply and the
+//! `seconds` that it took.
 
 use std::error::Error;
 use std::io;
@@ -12,7 +14,7 @@ use toolpen_runtime::{Call, Host, LogFilter, Session};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Request {
+enum Operation {
     Call {
         name: String,
         arguments: Value,
@@ -28,51 +30,50 @@ enum Request {
     Undo {},
 }
 
-/// Does what is asked, and gives the reply's text, or the names or ids that were found, one to a line.
-async fn answer(session: &Session, request: Request) -> Result<String, Box<dyn Error>> {
+/// Does what is asked, and gives the reply's text, or the names or ids that were found, one to
+/// a line.
+async fn answer(session: &Session, operation: Operation) -> Result<String, Box<dyn Error>> {
     let host = session.host();
-    Ok(match request {
-        Request::Call { name, arguments } => {
-            match session.call(Call::new(name, arguments)).await? {
-                outcome if outcome.is_error() => return Err(outcome.text().into()),
-                outcome => outcome.text(),
+
+    Ok(match operation {
+        Operation::Call { name, arguments } => {
+            let outcome = session.call(Call::new(name, arguments)).await?;
+            if outcome.is_error() {
+                return Err(outcome.text().into());
             }
+            outcome.text()
         }
-        Request::Search { query, limit } => session
-            .search(&query, limit)
-            .await
-            .iter()
-            .map(|tool| tool.name())
-            .collect::<Vec<_>>()
-            .join("\n"),
-        Request::Log { plugin, limit } => {
-            let clues = LogFilter {
+        Operation::Search { query, limit } => {
+            let tools = session.search(&query, limit).await;
+            let names: Vec<_> = tools.iter().map(|tool| tool.name()).collect();
+            names.join("\n")
+        }
+        Operation::Log { plugin, limit } => {
+            let filter = LogFilter {
                 texts: plugin.into_iter().collect(),
                 ..LogFilter::default()
             };
-            let entries = host.search_log(&clues, limit, |entry| {
-                clues.texts.iter().all(|name| entry.plugin == *name)
+            let entries = host.search_log(&filter, limit, |entry| {
+                filter.texts.iter().all(|name| entry.plugin == *name)
             })?;
-            entries
-                .into_iter()
-                .map(|entry| entry.id)
-                .collect::<Vec<_>>()
-                .join("\n")
+            let ids: Vec<_> = entries.into_iter().map(|entry| entry.id).collect();
+            ids.join("\n")
         }
-        Request::Undo {} => host
-            .undo(&host.last_change().await?.id, "timer")
-            .await?
-            .describe(),
+        Operation::Undo {} => {
+            let last = host.last_change().await?;
+            host.undo(&last.id, "timer").await?.describe()
+        }
     })
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let session = Host::builder().open()?.session();
+
     for line in io::stdin().lines() {
-        let request = serde_json::from_str(&line?)?;
+        let operation = serde_json::from_str(&line?)?;
         let start = Instant::now();
-        let text = answer(&session, request).await?;
+        let text = answer(&session, operation).await?;
         println!(
             "{}",
             json!({ "seconds": start.elapsed().as_secs_f64(), "text": text })

@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 
 use crate::types::error::{ConfigError, Error, IoContext};
 
-/// The places of the config, plugins, store and cache. No plugin can reach any of them.
+/// The paths of the config, plugins, store and cache. No plugin can reach any of them.
 #[derive(Clone, Debug)]
 pub struct Home {
     /// The config file, which need not exist.
@@ -19,12 +19,13 @@ pub struct Home {
     pub data: PathBuf,
     /// The directory of compiled plugins. It can be deleted at any time.
     pub cache: PathBuf,
-    /// Whether new secrets go in the OS keyring, where there is one, rather than in files under `data`.
+    /// Whether new secrets go in the OS keyring, where there is one, rather than in files under
+    /// `data`.
     pub keyring: bool,
 }
 
 impl Home {
-    /// Everything under one directory.
+    /// A home that keeps everything under one directory.
     pub fn at(root: impl AsRef<Path>) -> Self {
         let root = root.as_ref();
         Self {
@@ -36,16 +37,19 @@ impl Home {
         }
     }
 
-    /// `toolpen.lock`, which says where the installed plugins came from. It need not exist.
+    /// The path of `toolpen.lock`, which says where the installed plugins came from. The file need
+    /// not exist.
     pub fn lockfile(&self) -> PathBuf {
         self.config.with_file_name("toolpen.lock")
     }
 
-    /// `TOOLPEN_HOME` when it is set, and the platform's directories otherwise.
+    /// Finds the user's home: `TOOLPEN_HOME` when it is set, and the platform's directories
+    /// otherwise.
     pub fn locate() -> Result<Self, Error> {
         if let Some(root) = std::env::var_os("TOOLPEN_HOME").filter(|root| !root.is_empty()) {
             return Ok(Self::at(root));
         }
+
         let platform = etcetera::choose_base_strategy().map_err(|_| ConfigError::NoHome)?;
         Ok(Self {
             data: platform.data_dir().join("toolpen"),

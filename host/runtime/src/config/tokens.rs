@@ -12,16 +12,16 @@ pub const TOKEN_VARIABLE: &str = "TOOLPEN_TOKEN";
 pub struct Token {
     /// How the token is recognised.
     pub source: TokenSource,
-    /// The entry under `[toolsets]` that its bearer is kept to.
+    /// The entry under `[toolsets]` that the token's bearer is limited to.
     pub toolset: Option<String>,
 }
 
 /// What the config holds in place of a token itself.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum TokenSource {
-    /// The environment variable that holds it. No plugin can read this variable.
+    /// The environment variable that holds the token. No plugin can read this variable.
     Env(String),
-    /// Its SHA-256.
+    /// The token's SHA-256.
     Sha256([u8; 32]),
 }
 

@@ -41,7 +41,7 @@ pub struct HostBuilder {
 }
 
 impl HostBuilder {
-    /// Uses these places in place of [`Home::locate`].
+    /// Uses this home in place of [`Home::locate`].
     pub fn home(mut self, home: Home) -> Self {
         self.home = Some(home);
         self
@@ -66,12 +66,14 @@ impl HostBuilder {
         self
     }
 
-    /// Adds a trusted tool that runs in this process. `manifest` is one entry of a manifest's `tools`, which
-    /// [`open`](Self::open) checks, and `function` takes the arguments once they have passed its schema.
+    /// Adds a trusted tool that runs in this process. `manifest` is one entry of a manifest's
+    /// `tools`, which [`open`](Self::open) checks, and `function` takes the arguments once they
+    /// have passed its schema.
     ///
-    /// Its calls are validated, approved, timed, checked and logged as a plugin's are, and a panic is a failed call.
-    /// But nothing confines it: its `capabilities` are only asked for, and its effects are neither staged nor undone.
-    /// A timeout or a cancellation drops its future, so it must not block.
+    /// Its calls are validated, approved, timed, checked and logged as a plugin's are, and a panic
+    /// is a failed call. But nothing confines the function: its `capabilities` are only asked for,
+    /// and its effects are neither staged nor undone. A timeout or a cancellation drops its future,
+    /// so it must not block.
     pub fn tool<A, R, F>(
         mut self,
         manifest: serde_json::Value,
@@ -92,13 +94,14 @@ impl HostBuilder {
         self
     }
 
-    /// Keeps every session to the tools of this entry under `[toolsets]` in the config.
+    /// Limits every session to the tools of this entry under `[toolsets]` in the config.
     pub fn toolset(mut self, name: impl Into<String>) -> Self {
         self.flags.toolset = Some(name.into());
         self
     }
 
-    /// Serves the `model` capability with `model` in place of the config's, up to `tokens` in each call.
+    /// Serves the `model` capability with `model` in place of the config's, up to `tokens` in each
+    /// call.
     pub fn model(mut self, model: impl Model, tokens: u64) -> Self {
         self.model = Some(Budgeted::new(model, tokens));
         self
@@ -116,23 +119,27 @@ impl HostBuilder {
         self
     }
 
-    /// Forbids a capability, whatever grants it. While `subject` names no plugin or tool, every call fails.
+    /// Forbids a capability, whatever grants it. While `subject` names no plugin or tool, every
+    /// call fails.
     pub fn deny(mut self, subject: Subject, capability: Capability) -> Self {
         self.flags.deny.push((subject, capability));
         self
     }
 
-    /// Compiles plugins by running `program` with the argument [`COMPILE_COMMAND`](crate::COMPILE_COMMAND),
-    /// on which it must call [`compile_child`](crate::compile_child). The `toolpen` binary does.
+    /// Compiles plugins by running `program` with the argument
+    /// [`COMPILE_COMMAND`](crate::COMPILE_COMMAND), on which it must call
+    /// [`compile_child`](crate::compile_child). The `toolpen` binary does.
     ///
-    /// It also makes the checks against a plugin's schema that could be slow. Without one, both happen
-    /// on a thread of this process, which can be given up on but neither stopped nor limited in memory.
+    /// The program also runs the checks against a plugin's schema that could be slow. Without a
+    /// program, both happen on a thread of this process, which can be given up on but neither
+    /// stopped nor limited in memory.
     pub fn compiler(mut self, program: impl Into<PathBuf>) -> Self {
         self.compiler.program = Some(program.into());
         self
     }
 
-    /// Calls `notice` with a plugin's name when it starts to compile, and drops what that returns when it ends.
+    /// Calls `notice` with a plugin's name when it starts to compile, and drops what `notice`
+    /// returned when the compiling ends.
     pub fn while_compiling<T: Send + 'static>(
         mut self,
         notice: impl Fn(&str) -> T + Send + Sync + 'static,
@@ -141,8 +148,9 @@ impl HostBuilder {
         self
     }
 
-    /// Cuts plugins off from the network, for tests. TCP is refused, and each HTTP request that its grants
-    /// allow is answered by `reply`, which takes the method and URL. Where that gives `None`, the request fails.
+    /// Cuts plugins off from the network, for tests. TCP is refused, and each HTTP request that its
+    /// grants allow is answered by `reply`, which takes the method and URL. Where that gives
+    /// `None`, the request fails.
     pub fn offline(
         mut self,
         reply: impl Fn(&str, &str) -> Option<http::Response<Vec<u8>>> + Send + Sync + 'static,

@@ -8,13 +8,17 @@ use rustls::crypto::CryptoProvider;
 use crate::types::text::causes;
 
 const USER_AGENT: &str = concat!("toolpen/", env!("CARGO_PKG_VERSION"));
-const IDLE_PER_HOST: usize = 16;
+const MAX_IDLE_PER_HOST: usize = 16;
+
 /// How much of a response an HTTP/2 server may send before any is read.
 const STREAM_WINDOW: u32 = 1 << 20;
-/// The largest there is. Calls share a connection, and responses that one leaves unread must not use its window up.
+
+/// This is the largest window that HTTP/2 allows. Calls share a connection, and the responses that
+/// one call leaves unread must not use the window up.
 const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
+
 /// HTTP/2's default of 16 KiB would refuse responses that arrive over HTTP/1.1.
-const HEADER_BYTES: u32 = 256 << 10;
+const MAX_HEADER_BYTES: u32 = 256 << 10;
 
 /// Why a client could not be made. It is cached in place of the client, so it can be cloned.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -38,19 +42,21 @@ pub fn install_crypto_provider() {
     let _ = crypto().install_default();
 }
 
-/// A client that follows no redirect, since each would be a request that nobody has judged.
+/// Builds a client that follows no redirect, since that would be an unauthorized request.
 pub(crate) fn build(
-    route: impl FnOnce(ClientBuilder) -> ClientBuilder,
+    configure: impl FnOnce(ClientBuilder) -> ClientBuilder,
 ) -> Result<Client, ClientError> {
     install_crypto_provider();
+
     let builder = Client::builder()
         .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
-        .pool_max_idle_per_host(IDLE_PER_HOST)
+        .pool_max_idle_per_host(MAX_IDLE_PER_HOST)
         .http2_initial_stream_window_size(STREAM_WINDOW)
         .http2_initial_connection_window_size(CONNECTION_WINDOW)
-        .http2_max_header_list_size(HEADER_BYTES);
-    route(builder)
+        .http2_max_header_list_size(MAX_HEADER_BYTES);
+
+    configure(builder)
         .build()
         .map_err(|error| ClientError(error.into()))
 }
@@ -81,11 +87,13 @@ mod tests {
                     .unwrap();
             }
         });
+
         let client = build(|builder| builder.no_proxy().http2_prior_knowledge()).unwrap();
         let mut unread = Vec::new();
         for _ in 0..8 {
             unread.push(client.get(&url).send().await.unwrap());
         }
+
         let last = client
             .get(&url)
             .timeout(Duration::from_secs(20))

@@ -22,7 +22,7 @@ pub struct AuditEntry {
     pub format: u32,
     /// When the event began.
     pub time: Timestamp,
-    /// The id of the call, or of this entry when it is about none.
+    /// The id of the call, or of this entry when it is not about a call.
     pub id: String,
     /// What happened.
     pub event: Event,
@@ -35,7 +35,7 @@ pub struct AuditEntry {
     /// The SHA-256 of the plugin.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub digest: String,
-    /// What relative paths are relative to.
+    /// The workspace, which the entry's relative paths start from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
     /// The session that made the call.
@@ -59,10 +59,10 @@ pub struct AuditEntry {
     /// The first files opened and directories listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<String>,
-    /// How many there were in all, when `read` does not hold them all.
+    /// How many were read in all, when `read` does not hold them all.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read_count: Option<u64>,
-    /// The deepest path that covers every one that `read` and `refused` leave out.
+    /// The deepest path that covers all the paths that `read` and `refused` leave out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub more_under: Option<String>,
     /// Every path that was changed.
@@ -84,7 +84,7 @@ pub struct AuditEntry {
     /// How the call ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Status>,
-    /// How long it took, in microseconds.
+    /// How long the call took, in microseconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_us: Option<u64>,
 }
@@ -127,15 +127,15 @@ pub enum Event {
     RemoveSecret,
 }
 
-/// A decision, in a word.
+/// What was decided about a call or a change.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// It may go ahead.
+    /// The action may go ahead.
     Allow,
     /// A person must decide.
     Ask,
-    /// It may not.
+    /// The action is refused.
     Deny,
 }
 

@@ -25,7 +25,7 @@ pub struct Limits {
     pub json_depth: u8,
     /// A call's result.
     pub result: ByteSize,
-    /// The old and the new contents of the files that one call changes, each.
+    /// The contents of the files that one call changes. The old and the new each have this much.
     pub staged: ByteSize,
     /// Paths that one call changes.
     pub staged_files: u32,
@@ -35,7 +35,7 @@ pub struct Limits {
     pub http_body: ByteSize,
     /// Files and sockets that one call holds open.
     pub open_files: u16,
-    /// What is kept of a call's stdout and stderr: the end.
+    /// How much of the end of a call's stdout and stderr is kept.
     pub console: ByteSize,
     /// A plugin's `.wasm` file.
     pub plugin_file: ByteSize,
@@ -46,14 +46,14 @@ pub struct Limits {
     pub compile_memory: ByteSize,
     /// Calls that run at once. One plugin gets half of them at most.
     pub concurrent_calls: NonZeroU16,
-    /// Calls that wait for their turn.
+    /// Calls that wait in the queue.
     pub queued_calls: u16,
     /// Waiting questions, for each caller.
     pub questions: NonZeroU16,
     /// How long a question waits. Its answer then waits as long again, and ten minutes at least.
     #[serde(with = "duration")]
     pub question_lifetime: Duration,
-    /// Undo history, and apart from it each caller's changes that wait for approval.
+    /// The undo history. Each caller's changes that wait for approval have as much again.
     /// The newest change is always kept.
     pub history: ByteSize,
     /// How long a change can be undone.
@@ -92,12 +92,12 @@ impl Default for Limits {
     }
 }
 
-/// The words for a limit that was passed: what it was, and the key that raises it.
+/// The message for a limit that was passed, which names the limit and the key that raises it.
 pub(crate) fn exceeded(what: &str, value: impl std::fmt::Display, key: &str) -> String {
     exceeded_under("limits", what, value, key)
 }
 
-/// The same for a key in another table.
+/// Like [`exceeded`], for a key in another table of the config.
 pub(crate) fn exceeded_under(
     table: &str,
     what: &str,
@@ -105,7 +105,8 @@ pub(crate) fn exceeded_under(
     key: &str,
 ) -> String {
     format!(
-        "{what} passed the limit of {value}. The user can raise `{key}` under [{table}] in the config"
+        "{what} passed the limit of {value}. \
+         The user can raise `{key}` under [{table}] in the config"
     )
 }
 

@@ -15,15 +15,17 @@ const QUESTION_SHOWN: usize = 8000;
 pub struct Outcome {
     /// The call's id in the audit log.
     pub id: String,
-    /// How it ended.
+    /// How the call ended.
     pub status: Status,
-    /// The tool's reply, or the words on what went wrong.
+    /// The tool's reply, or a message about what went wrong.
     pub parts: Vec<Part>,
-    /// The reply as JSON, checked against the tool's output schema. It is among the parts too, as text.
+    /// The reply as JSON, checked against the tool's output schema. The same JSON is among the
+    /// parts too, as text.
     pub structured: Option<Value>,
     /// What the tool passes to the caller beside its reply.
     pub meta: Option<Map<String, Value>>,
-    /// What the host adds, such as whatever the sandbox refused. The model should see these after the parts.
+    /// What the host adds, such as whatever the sandbox refused. The model should see these after
+    /// the parts.
     pub notes: Vec<String>,
     /// The end of what the guest printed.
     pub console: String,
@@ -41,21 +43,22 @@ pub enum Part {
     Text(String),
     /// An image, or other bytes.
     Media {
-        /// Such as `image/png`.
+        /// The type of the bytes, such as `image/png`.
         media_type: String,
         /// The bytes themselves.
         data: Vec<u8>,
     },
 }
 
-/// How a call ended, in a word.
+/// The ways in which a call can end.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
     /// The tool replied.
     Done,
-    /// The tool reported an error, its reply was not as it declares, or its changes could not be committed.
+    /// The tool reported an error, its reply was not as it declares, or its changes could not be
+    /// committed.
     Failed,
     /// No tool has that name.
     UnknownTool,
@@ -67,9 +70,9 @@ pub enum Status {
     Waiting,
     /// The guest crashed.
     Trapped,
-    /// It ran out of time.
+    /// The call ran out of time.
     TimedOut,
-    /// It passed another limit.
+    /// The call passed another limit.
     OverLimit,
     /// The caller gave up. Only the audit log shows this.
     Cancelled,
@@ -109,7 +112,8 @@ impl Outcome {
         let next = match question.topic {
             Topic::Permission(_) => ", and then make the same call again.",
             Topic::Changes(_) => {
-                ". That applies the changes, and the same call made again then gets the tool's reply."
+                ". That applies the changes, \
+                 and the same call made again then gets the tool's reply."
             }
         };
 
@@ -130,12 +134,14 @@ impl Outcome {
         self.status != Status::Done
     }
 
-    /// The text parts and then the notes, one after another: all that a model without images should read.
+    /// The text parts and then the notes, joined by newlines. This is all that a model without
+    /// images should read.
     pub fn text(&self) -> String {
         let parts = self.parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(text.as_str()),
             Part::Media { .. } => None,
         });
+
         parts
             .chain(self.notes.iter().map(String::as_str))
             .collect::<Vec<_>>()

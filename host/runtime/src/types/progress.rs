@@ -1,4 +1,4 @@
-//! What a running tool says of how far it has come.
+//! A running tool's reports of its progress.
 
 use std::sync::Arc;
 
@@ -6,32 +6,32 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Progress {
-    /// So much of the work is done.
+    /// Part of the work is done.
     Amount {
-        /// Finite, and not negative.
+        /// The amount that is done, which is finite and not negative.
         done: f64,
-        /// Of how much, if the tool knows.
+        /// The whole amount, if the tool knows.
         total: Option<f64>,
-        /// What it is doing. It may be empty.
+        /// What the tool is doing. This may be empty.
         message: String,
     },
     /// A named step has started, completed or failed.
     Step {
         /// What the step does.
         name: String,
-        /// What has become of it.
+        /// The step's new state.
         state: StepState,
     },
 }
 
-/// What has become of a step.
+/// The state of a step.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum StepState {
-    /// It has begun.
+    /// The step has begun.
     Started,
-    /// It has ended well.
+    /// The step has succeeded.
     Completed,
-    /// It has ended badly. The call may yet succeed.
+    /// The step has failed. The call may yet succeed.
     Failed,
 }
 

@@ -7,15 +7,16 @@ use toolpen_policy::Capability;
 
 /// `text` on one line, with control, invisible and bidirectional characters spelled as escapes.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    escape(text, deceives)
+    escape(text, is_deceptive)
 }
 
 /// Like [`visible`], but line feeds and tabs stay as they are.
 pub fn visible_lines(text: &str) -> Cow<'_, str> {
-    escape(text, |c| deceives(c) && !matches!(c, '\n' | '\t'))
+    escape(text, |c| is_deceptive(c) && !matches!(c, '\n' | '\t'))
 }
 
-fn deceives(c: char) -> bool {
+/// Whether `c` could hide, reorder or redraw the text around it.
+fn is_deceptive(c: char) -> bool {
     c.is_control()
         || matches!(c,
             '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
@@ -26,6 +27,7 @@ fn escape(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
     if !text.contains(&needs_escape) {
         return text.into();
     }
+
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         if needs_escape(c) {
@@ -34,14 +36,16 @@ fn escape(text: &str, needs_escape: impl Fn(char) -> bool) -> Cow<'_, str> {
             escaped.push(c);
         }
     }
+
     escaped.into()
 }
 
-/// At most `limit` bytes of `text`, and a word on the rest.
+/// At most `limit` bytes of `text`, and a count of the bytes that were left out.
 pub(crate) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
+
     let kept = text.floor_char_boundary(limit);
     format!("{}… ({} more bytes)", &text[..kept], text.len() - kept).into()
 }
@@ -51,13 +55,14 @@ pub(crate) fn tail(text: &str, limit: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
 }
 
-/// An error and all that led to it. A client's own words are often only "error sending request".
+/// The messages of an error and of all its sources. An HTTP client's own message is often only
+/// "error sending request".
 pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let mut words: Vec<_> = std::iter::successors(Some(error), |error| error.source())
+    let mut messages: Vec<_> = std::iter::successors(Some(error), |error| error.source())
         .map(ToString::to_string)
         .collect();
-    words.dedup();
-    words.join(": ")
+    messages.dedup();
+    messages.join(": ")
 }
 
 /// The name among `candidates` that `typed` most likely meant.
@@ -69,7 +74,7 @@ pub(crate) fn nearest<'a>(
     candidates
         .into_iter()
         .map(|candidate| (strsim::jaro_winkler(&typed, candidate), candidate))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter(|(similarity, _)| *similarity > 0.8)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }

@@ -12,6 +12,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
+/// How much a guest is told that it may write at once.
 const WRITE_SIZE: usize = 64 << 10;
 
 #[derive(Clone)]
@@ -28,12 +29,15 @@ impl Console {
         }
     }
 
+    /// Takes what has been captured so far.
     pub fn take(&self) -> String {
-        String::from_utf8_lossy(&Vec::from(std::mem::take(&mut *self.tail.lock()))).into_owned()
+        let bytes = Vec::from(std::mem::take(&mut *self.tail.lock()));
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     fn push(&self, bytes: &[u8]) {
         let bytes = &bytes[bytes.len().saturating_sub(self.limit)..];
+
         let mut tail = self.tail.lock();
         let excess = (tail.len() + bytes.len()).saturating_sub(self.limit);
         tail.drain(..excess);

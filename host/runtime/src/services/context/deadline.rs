@@ -1,4 +1,4 @@
-//! The limit on time.
+//! The limit on a call's time.
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +20,7 @@ impl Deadline {
         }
     }
 
-    /// Drops `work` at its first pause after the deadline.
+    /// Drops `work` at its first yield after the deadline.
     pub fn bound<T, E: From<Stop>>(
         self,
         work: impl Future<Output = Result<T, E>>,
@@ -29,8 +29,10 @@ impl Deadline {
         tokio::time::timeout(self.timeout, work).map(move |ended| ended.unwrap_or_else(timed_out))
     }
 
-    /// A guest pauses only in loops and on entering its own functions, so a straight run of calls
-    /// to the host would never be stopped. Each call that can be slow asks this first.
+    /// Fails if the deadline has passed.
+    ///
+    /// A guest yields only in loops and on entering its own functions, so a straight run of calls
+    /// to the host would never be stopped. Each host function that can be slow checks this first.
     pub fn check(self) -> Result<(), Stop> {
         if self.started.elapsed() > self.timeout {
             Err(Stop::TimedOut(self.timeout))

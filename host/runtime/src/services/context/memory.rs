@@ -1,4 +1,5 @@
-//! Memory limits: for one call, summed over its memories, tables and handles, and for all calls together.
+//! Memory limits: for one call, summed over its memories, tables and handles, and for all calls
+//! together.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -32,6 +33,7 @@ impl MemoryBudget {
         self.total.store(length(total), Ordering::Relaxed);
     }
 
+    /// The reason to stop a call that the budget has no room for.
     pub fn exhausted(&self) -> Stop {
         let total = ByteSize::b(self.total.load(Ordering::Relaxed) as u64);
         Stop::OverLimit(exceeded(
@@ -58,12 +60,12 @@ impl Meter for MemoryBudget {
     }
 }
 
-/// One instance's share of the budget, which is given back when it is dropped.
+/// One instance's share of the budget, which is given back on drop.
 pub(in crate::services) struct MemoryAllowance {
     budget: Arc<MemoryBudget>,
     limit: ByteSize,
     used: usize,
-    /// The part of `used` that the host holds for its handles.
+    /// The part of `used` that the host holds for the guest's handles.
     handles: usize,
 }
 
@@ -83,7 +85,7 @@ impl MemoryAllowance {
         self.used <= length(limit)
     }
 
-    /// Takes note of what its handles now weigh.
+    /// Records the bytes that the guest's handles now take.
     pub fn set_handles(&mut self, weight: usize) -> Result<(), Stop> {
         if weight > self.handles {
             self.grow(weight - self.handles)?;
@@ -91,6 +93,7 @@ impl MemoryAllowance {
             self.budget.give_back(self.handles - weight);
             self.used -= self.handles - weight;
         }
+
         self.handles = weight;
         Ok(())
     }
@@ -100,7 +103,8 @@ impl MemoryAllowance {
         self.budget.give_back(std::mem::take(&mut self.used));
     }
 
-    /// Stops the guest, where a plain refusal would surface as some language's own abort.
+    /// Takes `bytes` more. Past a limit the guest is stopped, because a plain refusal would surface
+    /// as its language's own abort, which does not name the limit.
     fn grow(&mut self, bytes: usize) -> Result<(), Stop> {
         if self.used.saturating_add(bytes) > length(self.limit) {
             return Err(Stop::OverLimit(exceeded(
@@ -112,6 +116,7 @@ impl MemoryAllowance {
         if !self.budget.take(bytes) {
             return Err(self.budget.exhausted());
         }
+
         self.used += bytes;
         Ok(())
     }
@@ -124,7 +129,8 @@ impl Drop for MemoryAllowance {
 }
 
 impl ResourceLimiter for MemoryAllowance {
-    // Wasmtime asks even about growth past the guest's own maximum, which fails and so must not be paid for.
+    // Wasmtime asks even about growth past the guest's own maximum. Such growth fails, so it must
+    // not be counted.
     fn memory_growing(
         &mut self,
         current: usize,
@@ -134,6 +140,7 @@ impl ResourceLimiter for MemoryAllowance {
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
         }
+
         self.grow(desired.saturating_sub(current))?;
         Ok(true)
     }
@@ -154,6 +161,7 @@ impl ResourceLimiter for MemoryAllowance {
         if desired > maximum.unwrap_or(TABLE_ELEMENTS).min(TABLE_ELEMENTS) {
             return Ok(false);
         }
+
         self.grow(desired.saturating_sub(current) * size_of::<usize>())?;
         Ok(true)
     }

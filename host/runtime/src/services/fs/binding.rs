@@ -1,4 +1,5 @@
-//! `wasi:filesystem`, bound to the call's [`View`]. Every decision is the view's; this only translates.
+//! `wasi:filesystem`, bound to the call's [`View`]. The view makes every decision, and this module
+//! only translates.
 
 use std::any::Any;
 use std::io::ErrorKind;
@@ -16,7 +17,7 @@ use crate::services::Guest;
 use crate::services::context::{GetView, HasView, OpenPermit, ServiceView, retyped};
 
 /// What stands behind a guest's descriptor.
-pub(super) enum Node {
+pub(super) enum OpenDescriptor {
     Directory(Box<Path>),
     File {
         file: File,
@@ -25,7 +26,9 @@ pub(super) enum Node {
     },
 }
 
-pub(super) struct Entries {
+/// What stands behind a guest's stream of directory entries.
+pub(super) struct DirectoryStream {
+    /// The bytes that the whole listing takes.
     pub weight: usize,
     pub rest: std::vec::IntoIter<DirEntry>,
     pub _permit: OpenPermit,
@@ -43,14 +46,14 @@ pub(in crate::services) fn add_to_linker(
 /// The bytes that the host holds for a handle, if it is a directory's listing.
 pub(in crate::services) fn handle_weight(entry: &dyn Any) -> Option<usize> {
     entry
-        .downcast_ref::<Entries>()
+        .downcast_ref::<DirectoryStream>()
         .map(|entries| entries.weight)
 }
 
 pub(super) fn guest_error(error: Error) -> FsError {
     match error {
         Error::Refused => ErrorCode::Access.into(),
-        // Wasmtime's table lacks these two. Programs answer the first by copying instead.
+        // Wasmtime's own conversion lacks these two. Programs answer the first by copying instead.
         Error::Io(error) if error.kind() == ErrorKind::CrossesDevices => {
             ErrorCode::CrossDevice.into()
         }
@@ -60,7 +63,10 @@ pub(super) fn guest_error(error: Error) -> FsError {
 }
 
 impl ServiceView<'_, CallFiles> {
-    pub(super) fn node(&self, descriptor: &Resource<types::Descriptor>) -> FsResult<&Node> {
+    pub(super) fn descriptor(
+        &self,
+        descriptor: &Resource<types::Descriptor>,
+    ) -> FsResult<&OpenDescriptor> {
         Ok(self.context.table.get(&retyped(descriptor))?)
     }
 
@@ -68,26 +74,28 @@ impl ServiceView<'_, CallFiles> {
         &self,
         descriptor: &Resource<types::Descriptor>,
     ) -> FsResult<(&File, &OpenPermit)> {
-        match self.node(descriptor)? {
-            Node::File { file, permit, .. } => Ok((file, permit)),
-            Node::Directory(_) => Err(ErrorCode::IsDirectory.into()),
+        match self.descriptor(descriptor)? {
+            OpenDescriptor::File { file, permit, .. } => Ok((file, permit)),
+            OpenDescriptor::Directory(_) => Err(ErrorCode::IsDirectory.into()),
         }
     }
 
     /// Runs `operation` on the view, with the path of a directory descriptor.
-    pub(super) fn at<T>(
+    pub(super) fn in_directory<T>(
         &mut self,
         directory: &Resource<types::Descriptor>,
         operation: impl FnOnce(&mut View, &Path) -> Result<T, Error>,
     ) -> FsResult<T> {
         match self.context.table.get(&retyped(directory))? {
-            Node::Directory(base) => operation(&mut self.service.view, base).map_err(guest_error),
-            Node::File { .. } => Err(ErrorCode::NotDirectory.into()),
+            OpenDescriptor::Directory(base) => {
+                operation(&mut self.service.view, base).map_err(guest_error)
+            }
+            OpenDescriptor::File { .. } => Err(ErrorCode::NotDirectory.into()),
         }
     }
 
-    pub(super) fn hold(&mut self) -> FsResult<OpenPermit> {
-        self.open.hold().ok_or_else(|| ErrorCode::Quota.into())
+    pub(super) fn acquire_permit(&mut self) -> FsResult<OpenPermit> {
+        self.open.acquire().ok_or_else(|| ErrorCode::Quota.into())
     }
 }
 
@@ -98,15 +106,17 @@ impl preopens::Host for ServiceView<'_, CallFiles> {
             .preopens
             .clone()
             .unwrap_or_else(|| vec![("/".into(), "/".into())]);
-        preopens
-            .into_iter()
-            .map(|(path, name)| {
-                Ok((
-                    retyped(&self.context.table.push(Node::Directory(path.into()))?),
-                    name,
-                ))
-            })
-            .collect()
+
+        let mut directories = Vec::with_capacity(preopens.len());
+        for (path, name) in preopens {
+            let handle = self
+                .context
+                .table
+                .push(OpenDescriptor::Directory(path.into()))?;
+            directories.push((retyped(&handle), name));
+        }
+
+        Ok(directories)
     }
 }
 
@@ -119,12 +129,8 @@ impl types::Host for ServiceView<'_, CallFiles> {
         &mut self,
         error: Resource<wasmtime::Error>,
     ) -> wasmtime::Result<Option<types::ErrorCode>> {
-        Ok(self
-            .context
-            .table
-            .get(&error)?
-            .downcast_ref::<ErrorCode>()
-            .map(|&code| code.into()))
+        let error = self.context.table.get(&error)?;
+        Ok(error.downcast_ref::<ErrorCode>().map(|&code| code.into()))
     }
 }
 
@@ -133,7 +139,7 @@ impl types::HostDirectoryEntryStream for ServiceView<'_, CallFiles> {
         &mut self,
         stream: Resource<types::DirectoryEntryStream>,
     ) -> FsResult<Option<types::DirectoryEntry>> {
-        let entries: &mut Entries = self.context.table.get_mut(&retyped(&stream))?;
+        let entries: &mut DirectoryStream = self.context.table.get_mut(&retyped(&stream))?;
         Ok(entries.rest.next().map(|entry| types::DirectoryEntry {
             type_: descriptor::type_of(entry.kind),
             name: entry.name,
@@ -141,7 +147,9 @@ impl types::HostDirectoryEntryStream for ServiceView<'_, CallFiles> {
     }
 
     fn drop(&mut self, stream: Resource<types::DirectoryEntryStream>) -> wasmtime::Result<()> {
-        self.context.table.delete::<Entries>(retyped(&stream))?;
+        self.context
+            .table
+            .delete::<DirectoryStream>(retyped(&stream))?;
         Ok(())
     }
 }

@@ -13,10 +13,9 @@ use wasmtime_wasi::p2::bindings::sync::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
 use super::CallFiles;
-use super::binding::{Entries, Node, guest_error};
+use super::binding::{DirectoryStream, OpenDescriptor, guest_error};
 use super::streams::{self, Reader, Writer};
-use crate::services::context::OpenPermit;
-use crate::services::context::{ServiceView, retyped};
+use crate::services::context::{OpenPermit, ServiceView, retyped};
 
 type Handle = Resource<types::Descriptor>;
 
@@ -38,6 +37,7 @@ fn stat_of(metadata: Metadata) -> DescriptorStat {
         })
     };
     let modified = datetime(metadata.modified);
+
     DescriptorStat {
         type_: type_of(metadata.kind),
         link_count: 1,
@@ -49,24 +49,25 @@ fn stat_of(metadata: Metadata) -> DescriptorStat {
 }
 
 fn times_of(accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<Times> {
-    let time = |new| match new {
-        NewTimestamp::NoChange => Ok(None),
-        NewTimestamp::Now => Ok(Some(SystemTime::now())),
-        NewTimestamp::Timestamp(Datetime {
-            seconds,
-            nanoseconds,
-        }) => SystemTime::UNIX_EPOCH
-            .checked_add(
-                Duration::from_secs(seconds)
-                    .saturating_add(Duration::from_nanos(nanoseconds.into())),
-            )
-            .map(Some)
-            .ok_or(ErrorCode::Overflow),
-    };
     Ok(Times {
-        accessed: time(accessed)?,
-        modified: time(modified)?,
+        accessed: time_of(accessed)?,
+        modified: time_of(modified)?,
     })
+}
+
+fn time_of(timestamp: NewTimestamp) -> FsResult<Option<SystemTime>> {
+    let datetime = match timestamp {
+        NewTimestamp::NoChange => return Ok(None),
+        NewTimestamp::Now => return Ok(Some(SystemTime::now())),
+        NewTimestamp::Timestamp(datetime) => datetime,
+    };
+
+    let since_1970 = Duration::from_secs(datetime.seconds)
+        .saturating_add(Duration::from_nanos(datetime.nanoseconds.into()));
+    let time = SystemTime::UNIX_EPOCH
+        .checked_add(since_1970)
+        .ok_or(ErrorCode::Overflow)?;
+    Ok(Some(time))
 }
 
 fn hash_of(metadata: Metadata) -> MetadataHashValue {
@@ -78,21 +79,21 @@ fn hash_of(metadata: Metadata) -> MetadataHashValue {
 
 impl ServiceView<'_, CallFiles> {
     fn metadata(&mut self, handle: &Handle) -> FsResult<Metadata> {
-        match self.node(handle)? {
-            Node::File { file, .. } => file.metadata().map_err(guest_error),
-            Node::Directory(_) => self.metadata_at(handle, PathFlags::empty(), "."),
+        match self.descriptor(handle)? {
+            OpenDescriptor::File { file, .. } => file.metadata().map_err(guest_error),
+            OpenDescriptor::Directory(_) => self.metadata_at(handle, PathFlags::empty(), "."),
         }
     }
 
     fn metadata_at(&mut self, handle: &Handle, flags: PathFlags, path: &str) -> FsResult<Metadata> {
-        self.at(handle, |view, base| {
+        self.in_directory(handle, |view, base| {
             view.metadata(base, path, flags.contains(PathFlags::SYMLINK_FOLLOW))
         })
     }
 
     fn readable(&self, handle: &Handle) -> FsResult<(&File, &OpenPermit)> {
-        match self.node(handle)? {
-            Node::File { flags, .. } if !flags.contains(DescriptorFlags::READ) => {
+        match self.descriptor(handle)? {
+            OpenDescriptor::File { flags, .. } if !flags.contains(DescriptorFlags::READ) => {
                 Err(ErrorCode::BadDescriptor.into())
             }
             _ => self.file(handle),
@@ -108,6 +109,7 @@ impl ServiceView<'_, CallFiles> {
         if !file.is_writable() {
             return Err(ErrorCode::BadDescriptor.into());
         }
+
         let writer: DynOutputStream = Box::new(Writer {
             file: file.clone(),
             offset,
@@ -117,7 +119,7 @@ impl ServiceView<'_, CallFiles> {
     }
 
     fn refuse_write(&mut self, handle: &Handle, path: &str) -> FsResult<()> {
-        self.at(handle, |view, base| Err(view.refuse_write(base, path)))
+        self.in_directory(handle, |view, base| Err(view.refuse_write(base, path)))
     }
 }
 
@@ -138,31 +140,37 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
             exclusive: open.contains(OpenFlags::EXCLUSIVE),
             truncate: open.contains(OpenFlags::TRUNCATE),
         };
-        let permit = self.hold()?;
-        let node = match self.at(&handle, |view, base| view.open(base, &path, options))? {
-            Opened::Directory(path) => Node::Directory(path.into()),
-            Opened::File(file) if options.write => Node::File {
-                file,
-                permit,
-                flags,
-            },
-            Opened::File(file) => Node::File {
-                file,
-                permit,
-                flags: flags | DescriptorFlags::READ,
-            },
-        };
-        Ok(retyped(&self.context.table.push(node)?))
+
+        let permit = self.acquire_permit()?;
+        let descriptor =
+            match self.in_directory(&handle, |view, base| view.open(base, &path, options))? {
+                Opened::Directory(path) => OpenDescriptor::Directory(path.into()),
+                Opened::File(file) if options.write => OpenDescriptor::File {
+                    file,
+                    permit,
+                    flags,
+                },
+                Opened::File(file) => OpenDescriptor::File {
+                    file,
+                    permit,
+                    flags: flags | DescriptorFlags::READ,
+                },
+            };
+
+        Ok(retyped(&self.context.table.push(descriptor)?))
     }
 
     fn drop(&mut self, handle: Handle) -> wasmtime::Result<()> {
-        self.context.table.delete::<Node>(retyped(&handle))?;
+        self.context
+            .table
+            .delete::<OpenDescriptor>(retyped(&handle))?;
         Ok(())
     }
 
     fn read(&mut self, handle: Handle, length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
         let wanted = usize::try_from(length).unwrap_or(usize::MAX);
-        streams::read(self.readable(&handle)?.0, wanted, offset).map_err(guest_error)
+        let (file, _) = self.readable(&handle)?;
+        streams::read(file, wanted, offset).map_err(guest_error)
     }
 
     fn read_via_stream(
@@ -183,23 +191,25 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
         &mut self,
         handle: Handle,
     ) -> FsResult<Resource<types::DirectoryEntryStream>> {
-        let permit = self.hold()?;
-        let entries = self.at(&handle, |view, directory| view.read_dir(directory))?;
+        let permit = self.acquire_permit()?;
+        let entries = self.in_directory(&handle, |view, directory| view.read_dir(directory))?;
+
         let weight = entries
             .iter()
             .map(|entry| size_of_val(entry) + entry.name.len())
             .sum();
-        let stream = self.context.table.push(Entries {
+        let stream = self.context.table.push(DirectoryStream {
             weight,
             rest: entries.into_iter(),
             _permit: permit,
         })?;
         self.context.weigh_handles();
+
         Ok(retyped(&stream))
     }
 
     fn readlink_at(&mut self, handle: Handle, path: String) -> FsResult<String> {
-        let target = self.at(&handle, |view, base| view.read_link(base, &path))?;
+        let target = self.in_directory(&handle, |view, base| view.read_link(base, &path))?;
         target
             .into_os_string()
             .into_string()
@@ -207,17 +217,20 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
     }
 
     fn get_flags(&mut self, handle: Handle) -> FsResult<DescriptorFlags> {
-        Ok(match self.node(&handle)? {
-            // The guest's library would otherwise refuse writes itself, and the host would not hear of them.
-            Node::Directory(_) => DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY,
-            Node::File { flags, .. } => *flags,
+        Ok(match self.descriptor(&handle)? {
+            // Every directory claims to be writable. The guest's library would otherwise refuse
+            // writes itself, and the host would not hear of them.
+            OpenDescriptor::Directory(_) => {
+                DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY
+            }
+            OpenDescriptor::File { flags, .. } => *flags,
         })
     }
 
     fn get_type(&mut self, handle: Handle) -> FsResult<DescriptorType> {
-        Ok(match self.node(&handle)? {
-            Node::Directory(_) => DescriptorType::Directory,
-            Node::File { .. } => DescriptorType::RegularFile,
+        Ok(match self.descriptor(&handle)? {
+            OpenDescriptor::Directory(_) => DescriptorType::Directory,
+            OpenDescriptor::File { .. } => DescriptorType::RegularFile,
         })
     }
 
@@ -271,10 +284,8 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
     }
 
     fn write(&mut self, handle: Handle, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.file(&handle)?
-            .0
-            .write_at(&bytes, offset)
-            .map_err(guest_error)?;
+        let (file, _) = self.file(&handle)?;
+        file.write_at(&bytes, offset).map_err(guest_error)?;
         Ok(bytes.len() as u64)
     }
 
@@ -291,17 +302,18 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
     }
 
     fn set_size(&mut self, handle: Handle, size: u64) -> FsResult<()> {
-        self.file(&handle)?.0.set_len(size).map_err(guest_error)
+        let (file, _) = self.file(&handle)?;
+        file.set_len(size).map_err(guest_error)
     }
 
-    /// Times are no part of a change set: a file's time is that of its commit.
+    /// Times are not part of a change set, so a committed file has the time of its commit.
     fn set_times(
         &mut self,
         handle: Handle,
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        if let Node::File { file, .. } = self.node(&handle)? {
+        if let OpenDescriptor::File { file, .. } = self.descriptor(&handle)? {
             file.set_times(times_of(accessed, modified)?);
         }
         Ok(())
@@ -316,7 +328,7 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
         modified: NewTimestamp,
     ) -> FsResult<()> {
         let times = times_of(accessed, modified)?;
-        self.at(&handle, |view, base| {
+        self.in_directory(&handle, |view, base| {
             view.touch(
                 base,
                 &path,
@@ -327,15 +339,15 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
     }
 
     fn create_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        self.at(&handle, |view, base| view.create_dir(base, &path))
+        self.in_directory(&handle, |view, base| view.create_dir(base, &path))
     }
 
     fn remove_directory_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        self.at(&handle, |view, base| view.remove_dir(base, &path))
+        self.in_directory(&handle, |view, base| view.remove_dir(base, &path))
     }
 
     fn unlink_file_at(&mut self, handle: Handle, path: String) -> FsResult<()> {
-        self.at(&handle, |view, base| view.remove_file(base, &path))
+        self.in_directory(&handle, |view, base| view.remove_file(base, &path))
     }
 
     fn rename_at(
@@ -345,8 +357,8 @@ impl types::HostDescriptor for ServiceView<'_, CallFiles> {
         to_handle: Handle,
         to_path: String,
     ) -> FsResult<()> {
-        let to_base = self.at(&to_handle, |_, base| Ok(base.to_owned()))?;
-        self.at(&handle, |view, base| {
+        let to_base = self.in_directory(&to_handle, |_, base| Ok(base.to_owned()))?;
+        self.in_directory(&handle, |view, base| {
             view.rename(base, &path, &to_base, &to_path)
         })
     }

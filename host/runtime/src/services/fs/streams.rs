@@ -8,7 +8,7 @@ use super::binding::guest_error;
 use crate::services::context::OpenPermit;
 
 /// The most that one read or write moves, whatever the guest asks for.
-const CHUNK: usize = 1 << 20;
+const MAX_CHUNK: usize = 1 << 20;
 
 pub(super) struct Reader {
     pub file: File,
@@ -23,20 +23,19 @@ pub(super) struct Writer {
     pub _permit: OpenPermit,
 }
 
-/// Up to `length` bytes, and whether the file ends with them.
+/// Reads up to `length` bytes, and says whether the file ends with them.
 pub(super) fn read(file: &File, length: usize, offset: u64) -> Result<(Vec<u8>, bool), Error> {
-    let length = length.min(CHUNK);
+    let length = length.min(MAX_CHUNK);
     let bytes = file.read(length, offset)?;
     let at_end = bytes.len() < length;
     Ok((bytes, at_end))
 }
 
 fn stream_error(error: Error) -> StreamError {
-    guest_error(error)
-        .downcast()
-        .map_or_else(StreamError::Trap, |code| {
-            StreamError::LastOperationFailed(code.into())
-        })
+    match guest_error(error).downcast() {
+        Ok(code) => StreamError::LastOperationFailed(code.into()),
+        Err(trap) => StreamError::Trap(trap),
+    }
 }
 
 impl InputStream for Reader {
@@ -45,6 +44,7 @@ impl InputStream for Reader {
         if bytes.is_empty() && at_end {
             return Err(StreamError::Closed);
         }
+
         self.offset += bytes.len() as u64;
         Ok(bytes.into())
     }
@@ -61,9 +61,10 @@ impl OutputStream for Writer {
             Some(offset) => self.file.write_at(&bytes, offset),
             None => self.file.append(&bytes),
         };
-        self.offset = self
-            .offset
-            .map(|offset| offset.saturating_add(bytes.len() as u64));
+        if let Some(offset) = &mut self.offset {
+            *offset = offset.saturating_add(bytes.len() as u64);
+        }
+
         written.map_err(stream_error)
     }
 
@@ -72,7 +73,7 @@ impl OutputStream for Writer {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(CHUNK)
+        Ok(MAX_CHUNK)
     }
 }
 

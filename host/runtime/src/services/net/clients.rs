@@ -11,20 +11,21 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use toolpen_policy::is_loopback;
 use url::Url;
 
-use super::reach::Reach;
+use super::addresses::AddressFilter;
 use crate::services::http_client::{ClientError, build};
 
 #[derive(Default)]
 pub(super) struct Clients {
-    /// One for each reach, so that a pooled connection is reused only by requests that could have made it.
-    direct: Mutex<HashMap<Reach, Result<Client, ClientError>>>,
+    /// There is a client for each filter, so that a pooled connection is reused only by requests
+    /// that could have made it.
+    direct: Mutex<HashMap<AddressFilter, Result<Client, ClientError>>>,
     proxied: OnceLock<Result<Client, ClientError>>,
     proxies: OnceLock<Matcher>,
-    /// With this, no client is ever used.
+    /// When this is set, no client is ever used.
     pub(super) canned: Option<CannedResponses>,
 }
 
-/// Stands in for the network: the response to a method and URL, if it has one.
+/// A stand-in for the network, which gives the response to a method and URL if it has one.
 pub(crate) type CannedResponses =
     Box<dyn Fn(&str, &str) -> Option<http::Response<Vec<u8>>> + Send + Sync>;
 
@@ -38,20 +39,21 @@ impl Clients {
 
     pub(super) fn is_proxied(&self, url: &Url) -> bool {
         let proxies = self.proxies.get_or_init(Matcher::from_env);
-        !url.host().is_some_and(|host| is_loopback(&host))
-            && url
-                .origin()
-                .ascii_serialization()
-                .parse()
-                .is_ok_and(|origin| proxies.intercept(&origin).is_some())
+        if url.host().is_some_and(|host| is_loopback(&host)) {
+            return false;
+        }
+
+        let origin = url.origin().ascii_serialization().parse();
+        origin.is_ok_and(|origin| proxies.intercept(&origin).is_some())
     }
 
-    /// Its resolver keeps names within `reach`. It is not asked about a literal address.
-    pub(super) fn direct(&self, reach: &Reach) -> Result<Client, ClientError> {
-        let new = || build(|builder| builder.no_proxy().dns_resolver(reach.clone()));
+    /// A client that resolves names only to addresses that `filter` allows. A literal address is
+    /// not resolved, so the caller must have checked it.
+    pub(super) fn direct(&self, filter: &AddressFilter) -> Result<Client, ClientError> {
+        let new = || build(|builder| builder.no_proxy().dns_resolver(filter.clone()));
         self.direct
             .lock()
-            .entry(reach.clone())
+            .entry(filter.clone())
             .or_insert_with(new)
             .clone()
     }
@@ -63,23 +65,22 @@ impl Clients {
     }
 }
 
-impl Resolve for Reach {
+impl Resolve for AddressFilter {
     fn resolve(&self, name: Name) -> Resolving {
-        let reach = self.clone();
+        let filter = self.clone();
         Box::pin(async move {
-            let addresses = reach.addresses_of(name.as_str()).await?;
-            Ok(Box::new(
-                addresses
-                    .into_iter()
-                    .map(|address| SocketAddr::new(address, 0)),
-            ) as Addrs)
+            let addresses = filter.resolve_allowed(name.as_str()).await?;
+            let addresses = addresses
+                .into_iter()
+                .map(|address| SocketAddr::new(address, 0));
+            Ok(Box::new(addresses) as Addrs)
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::reach::Barred;
+    use super::super::addresses::BlockedAddress;
     use super::*;
 
     #[tokio::test]
@@ -87,14 +88,21 @@ mod tests {
         let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         server.set_nonblocking(true).unwrap();
         let url = format!("http://localhost:{}/", server.local_addr().unwrap().port());
-        let client = Clients::default().direct(&Reach::default()).unwrap();
+
+        let client = Clients::default()
+            .direct(&AddressFilter::default())
+            .unwrap();
         let error = client
             .get(url)
             .timeout(std::time::Duration::from_secs(5))
             .send()
             .await
             .unwrap_err();
-        assert_eq!(Barred::behind(&error), Some(Barred::NotPublic));
+
+        assert_eq!(
+            BlockedAddress::find_in(&error),
+            Some(BlockedAddress::NotPublic)
+        );
         assert!(server.accept().is_err());
     }
 }

@@ -16,7 +16,7 @@ use crate::store::ports::Ports;
 use crate::types::text::shortened;
 
 /// How many different effects are counted, which is more than an activity lists.
-const EFFECTS: usize = 64;
+const MAX_EFFECTS: usize = 64;
 
 /// One call's network permissions and activity. Requests in flight share it with the guest.
 pub(super) struct NetContext {
@@ -85,27 +85,30 @@ impl NetContext {
     }
 
     /// Records a request or a connection, before it is made.
-    pub(super) fn sending(&self, method: Option<&str>, url: &Url) {
-        let line = self.describe(method, url);
+    pub(super) fn record_attempt(&self, method: Option<&str>, url: &Url) {
+        let target = self.describe(method, url);
+
         if has_effects(method) {
             let mut effects = self.effects.lock();
-            match effects.iter().position(|(effect, _)| *effect == line) {
+            match effects.iter().position(|(effect, _)| *effect == target) {
                 Some(known) => effects[known].1 += 1,
-                None if effects.len() < EFFECTS => effects.push((line.clone(), 1)),
+                None if effects.len() < MAX_EFFECTS => effects.push((target.clone(), 1)),
                 None => {}
             }
         }
-        self.activity.lock().log(AUDIT_KEY, line);
+
+        self.activity.lock().log(AUDIT_KEY, target);
     }
 
     /// Records that a request got no connection, and so had no effect.
-    pub(super) fn not_sent(&self, method: Option<&str>, url: &Url) {
-        let line = self.describe(method, url);
+    pub(super) fn retract_effect(&self, method: Option<&str>, url: &Url) {
+        let target = self.describe(method, url);
         let mut effects = self.effects.lock();
+
         // A full list may have missed a request, so nothing is taken from it.
-        if effects.len() < EFFECTS {
+        if effects.len() < MAX_EFFECTS {
             effects.retain_mut(|(effect, count)| {
-                *count -= usize::from(*effect == line);
+                *count -= usize::from(*effect == target);
                 *count > 0
             });
         }
@@ -113,14 +116,16 @@ impl NetContext {
 
     /// A request as the log shows it. A query is left out, because it so often holds a key.
     pub(super) fn describe(&self, method: Option<&str>, url: &Url) -> String {
-        // Once cut, a secret would no longer be recognised.
+        // Redacting comes first, because a secret that was cut short would not be recognised.
         let target = self.redacted(&url[..url::Position::AfterPath]);
         let target = shortened(&target, 500);
+
         method.map_or_else(|| target.to_string(), |method| format!("{method} {target}"))
     }
 
-    pub(super) fn problem(&self, words: String) {
-        add_distinct(&mut self.activity.lock().problems, self.redacted(&words));
+    /// Records a failure in more detail than the guest's error code has.
+    pub(super) fn record_problem(&self, message: String) {
+        add_distinct(&mut self.activity.lock().problems, self.redacted(&message));
     }
 
     pub(super) fn redacted(&self, text: &str) -> String {
@@ -131,7 +136,7 @@ impl NetContext {
     }
 }
 
-/// Whether a request may change something. What is said over bare TCP is not known.
+/// Whether a request may change something. A TCP connection, which has no method, always may.
 pub(super) fn has_effects(method: Option<&str>) -> bool {
     !matches!(method, Some("GET" | "HEAD" | "OPTIONS"))
 }

@@ -13,18 +13,19 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtxView, WasiH
 use super::{CallNetwork, NetContext};
 use crate::services::context::GuestContext;
 
-/// Wasmtime buffers two chunks of an unsent body, and its trailers, and does not say how full they are.
+/// Wasmtime buffers two chunks of an unsent body, and its trailers, and does not say how full they
+/// are. So an unsent body is counted at its largest.
 const UNSENT_BODY_BYTES: usize = (2 << 20) + (128 << 10);
 
-/// What a header takes beside its text.
+/// The memory that a header takes beside its text.
 const HEADER_BYTES: usize = 128;
 
-type Sent<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+type HookFuture<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
 pub(super) struct Hooks(pub Arc<NetContext>);
 
 impl WasiHttpHooks for Hooks {
-    /// The client sets it, from the URL that was judged.
+    /// The client sets the `Host` header itself, from the URL that was authorized.
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -33,19 +34,20 @@ impl WasiHttpHooks for Hooks {
         &mut self,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
-        _: Sent<()>,
-    ) -> Sent<(http::Response<WasiBody>, Sent<()>)> {
-        let line = self.0.clone();
+        _: HookFuture<()>,
+    ) -> HookFuture<(http::Response<WasiBody>, HookFuture<()>)> {
+        let context = self.0.clone();
         let timeout = options.and_then(|options| options.first_byte_timeout);
+
         Box::new(async move {
-            let exchange = line.exchange(request);
+            let exchange = context.exchange(request);
             let response = match timeout {
                 Some(timeout) => tokio::time::timeout(timeout, exchange)
                     .await
                     .map_err(|_| Error::HttpResponseTimeout)?,
                 None => exchange.await,
             };
-            Ok((response?, Box::new(async { Ok(()) }) as Sent<()>))
+            Ok((response?, Box::new(async { Ok(()) }) as HookFuture<()>))
         })
     }
 }

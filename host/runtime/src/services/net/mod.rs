@@ -1,13 +1,13 @@
 //! The network: `wasi:http`, whose requests the host sends, and outgoing TCP. Both ask the call's
 //! [`NetContext`] before any lookup or connection.
 
+mod addresses;
+mod authorize;
 mod body;
 mod clients;
 mod context;
 mod exchange;
 mod http;
-mod judge;
-mod reach;
 mod sockets;
 
 use std::sync::Arc;

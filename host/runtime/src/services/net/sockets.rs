@@ -1,6 +1,6 @@
-//! `wasi:sockets`: outgoing TCP to granted addresses. No listening, no UDP.
+//! `wasi:sockets`: outgoing TCP to granted addresses. A guest cannot listen or use UDP.
 //!
-//! Name lookup is our own, because a lookup of any other name could carry data out.
+//! Name lookup is our own, because a lookup of a name that is not granted could carry data out.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -19,17 +19,16 @@ use wasmtime_wasi::p2::{
 };
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsCtxView, WasiSocketsView};
 
-use super::judge::{Pass, rules};
-use super::reach::{Barred, Reach};
+use super::addresses::{AddressFilter, BlockedAddress};
+use super::authorize::{Authorization, Unauthorized, rules};
 use super::{CallNetwork, NetContext};
 use crate::services::Guest;
-use crate::services::context::Refusal;
-use crate::services::context::{GetView, HasView, ServiceView};
-use crate::services::context::{OpenPermit, retyped};
+use crate::services::context::{GetView, HasView, OpenPermit, Refusal, ServiceView, retyped};
 
-/// How many addresses a call's lookups are remembered for.
-const ADDRESSES: usize = 1024;
+/// How many of the addresses that a call has looked up are remembered.
+const MAX_ADDRESSES: usize = 1024;
 
+/// What stands behind a guest's stream of resolved addresses.
 struct Lookup {
     addresses: MaybeDone<BoxFuture<'static, Result<std::vec::IntoIter<IpAddr>, ErrorCode>>>,
     _permit: OpenPermit,
@@ -48,89 +47,99 @@ fn tcp_url(host: &str, port: u16) -> Option<Url> {
     url.set_host(Some(host)).ok().map(|()| url)
 }
 
+/// The refusal of a lookup that no grant covers, if a rule could name `name` at all.
+fn ungranted_lookup(name: &str) -> Option<Refusal> {
+    Some(Refusal {
+        attempt: Capability::Net(name.parse().ok()?),
+        reason: format!("looking up this name needs a grant such as net:tcp://{name}:PORT"),
+        missing_grant: None,
+    })
+}
+
 impl NetContext {
-    /// Leave to connect to `name` on some port, which is leave to look it up.
-    fn lookup_pass(&self, name: &str) -> Option<Pass> {
+    /// A guest may look `name` up if it may connect to it on some port. A refusal is recorded.
+    fn authorize_lookup(&self, name: &str) -> Option<Authorization> {
         let ports = rules(&self.allowed).filter_map(NetRule::tcp_port);
-        let (mut passes, mut denial) = (Vec::new(), None);
+        let mut authorizations = Vec::new();
+        let mut denial = None;
+
         for url in ports.filter_map(|port| tcp_url(name, port)) {
-            match self.judge(None, &url) {
-                Ok(pass) => passes.push(pass),
-                Err(refusal) => {
-                    denial = refusal
-                        .filter(|refusal| refusal.missing_grant.is_none())
-                        .or(denial)
+            match self.authorize(None, &url) {
+                Ok(authorization) => authorizations.push(authorization),
+                Err(Unauthorized::Refused(refusal)) if refusal.missing_grant.is_none() => {
+                    denial = Some(*refusal);
                 }
+                Err(_) => {}
             }
         }
-        let ungranted = || {
-            let reason =
-                format!("looking up this name needs a grant such as net:tcp://{name}:PORT");
-            Some(Refusal {
-                attempt: Capability::Net(name.parse::<NetRule>().ok()?),
-                reason,
-                missing_grant: None,
-            })
-        };
-        if passes.is_empty()
-            && let Some(refusal) = denial.map(|denial| *denial).or_else(ungranted)
+
+        if authorizations.is_empty()
+            && let Some(refusal) = denial.or_else(|| ungranted_lookup(name))
         {
             self.activity.lock().refuse(refusal);
         }
-        passes.into_iter().max_by_key(|pass| pass.reach.private)
+
+        authorizations
+            .into_iter()
+            .max_by_key(|authorization| authorization.filter.allows_private)
     }
 
     async fn look_up(
         self: Arc<Self>,
         name: String,
-        pass: Pass,
+        authorization: Authorization,
     ) -> Result<std::vec::IntoIter<IpAddr>, ErrorCode> {
-        // Which addresses are denied depends on the port, so that waits for the connection.
-        let reach = Reach {
-            private: pass.reach.private,
+        // Which addresses are denied depends on the port, so they are checked on connecting.
+        let filter = AddressFilter {
+            allows_private: authorization.filter.allows_private,
             denied: Vec::new(),
         };
-        let addresses = reach.addresses_of(&name).await.map_err(|error| {
-            if let Some(barred) = Barred::behind(&error) {
-                self.refuse_address(&pass, barred);
+        let addresses = filter.resolve_allowed(&name).await.map_err(|error| {
+            if let Some(blocked) = BlockedAddress::find_in(&error) {
+                self.record_blocked(&authorization, blocked);
             }
             ErrorCode::NameUnresolvable
         })?;
+
         let mut names = self.names.lock();
         names.extend(addresses.iter().map(|&address| (name.clone(), address)));
-        let forgotten = names.len().saturating_sub(ADDRESSES);
-        names.drain(..forgotten);
+        let excess = names.len().saturating_sub(MAX_ADDRESSES);
+        names.drain(..excess);
+
         Ok(addresses.into_iter())
     }
 
-    /// Whether `address` is granted, by a name that this call has looked up or as it stands.
+    /// Whether `address` is granted, by a name that this call has looked up or as a literal.
     fn may_connect(&self, address: SocketAddr) -> bool {
         let Ok(literal) = Url::parse(&format!("tcp://{address}")) else {
             return false;
         };
+
         let names = self.names.lock();
         let mut named = names
             .iter()
             .filter(|(_, ip)| *ip == address.ip())
             .filter_map(|(name, _)| tcp_url(name, address.port()))
             .peekable();
-        let first = named.peek().cloned();
+        let first_named = named.peek().cloned();
+
         let is_granted = |url: &Url| {
-            self.judge(None, url)
-                .is_ok_and(|pass| pass.reach.check(address.ip()).is_ok())
+            self.authorize(None, url)
+                .is_ok_and(|authorization| authorization.filter.check(address.ip()).is_ok())
         };
-        match named.chain([literal.clone()]).find(is_granted) {
-            Some(url) => self.sending(None, &url),
-            None => {
-                if let Some(pass) = self.pass(None, &first.unwrap_or(literal))
-                    && let Err(barred) = pass.reach.check(address.ip())
-                {
-                    self.refuse_address(&pass, barred);
-                }
-                return false;
-            }
+        if let Some(url) = named.chain([literal.clone()]).find(is_granted) {
+            self.record_attempt(None, &url);
+            return true;
         }
-        true
+
+        // The refusal is recorded under the name that the guest looked up, if there is one.
+        let url = first_named.unwrap_or(literal);
+        if let Some(authorization) = self.authorize_or_record(None, &url)
+            && let Err(blocked) = authorization.filter.check(address.ip())
+        {
+            self.record_blocked(&authorization, blocked);
+        }
+        false
     }
 
     fn may_use(&self, address: SocketAddr, purpose: SocketAddrUse) -> bool {
@@ -139,7 +148,9 @@ impl NetContext {
             // This is the bind that every connection makes by itself.
             SocketAddrUse::TcpBind if address.ip().is_unspecified() && address.port() == 0 => true,
             _ => {
-                self.problem("The sandbox refused to listen, or to bind an address: a plugin can only connect".into());
+                let problem = "The sandbox refused to listen, or to bind an address: \
+                               a plugin can only connect";
+                self.record_problem(problem.into());
                 false
             }
         }
@@ -148,26 +159,24 @@ impl NetContext {
 
 impl tcp_create_socket::Host for ServiceView<'_, CallNetwork> {
     fn create_tcp_socket(&mut self, family: IpAddressFamily) -> SocketResult<Resource<TcpSocket>> {
-        let line = self.service.context().clone();
-        // Dropping a socket is wasmtime-wasi's business, so the ones that are left are counted here.
-        self.service.sockets.truncate(
-            self.context
-                .table
-                .iter_mut()
-                .filter(|entry| entry.is::<TcpSocket>())
-                .count(),
-        );
-        self.service
-            .sockets
-            .push(line.open.hold().ok_or(ErrorCode::NewSocketLimit)?);
+        let net = self.service.context().clone();
 
-        // A socket keeps the check of the context that made it.
+        // Wasmtime-wasi drops sockets without telling us, so their permits are given back here.
+        let entries = self.context.table.iter_mut();
+        let open_sockets = entries.filter(|entry| entry.is::<TcpSocket>()).count();
+        self.service.sockets.truncate(open_sockets);
+
+        let permit = net.open.acquire().ok_or(ErrorCode::NewSocketLimit)?;
+        self.service.sockets.push(permit);
+
+        // A socket keeps the address check of the WASI context that made it.
         let mut checked = WasiCtxBuilder::new();
         checked
             .allow_tcp(true)
             .socket_addr_check(move |address, purpose| {
-                Box::pin(ready(line.may_use(address, purpose)))
+                Box::pin(ready(net.may_use(address, purpose)))
             });
+
         WasiSocketsCtxView {
             ctx: checked.build().sockets(),
             table: &mut self.context.table,
@@ -182,22 +191,25 @@ impl ip_name_lookup::Host for ServiceView<'_, CallNetwork> {
         _: Resource<Network>,
         name: String,
     ) -> SocketResult<Resource<ResolveAddressStream>> {
-        let line = self.service.context().clone();
-        let held = line.open.hold().ok_or(ErrorCode::NewSocketLimit)?;
+        let net = self.service.context().clone();
+        let permit = net.open.acquire().ok_or(ErrorCode::NewSocketLimit)?;
+
         let addresses = match name.parse() {
             Ok(literal) => ready(Ok(vec![literal].into_iter())).boxed(),
             Err(_) => {
                 let name = url::Host::parse(&name)
                     .map_err(|_| ErrorCode::InvalidArgument)?
                     .to_string();
-                let pass = line.lookup_pass(&name).ok_or(ErrorCode::AccessDenied)?;
-                line.look_up(name, pass).boxed()
+                let authorization = net.authorize_lookup(&name).ok_or(ErrorCode::AccessDenied)?;
+                net.look_up(name, authorization).boxed()
             }
         };
-        Ok(retyped(&self.context.table.push(Lookup {
+
+        let lookup = self.context.table.push(Lookup {
             addresses: maybe_done(addresses),
-            _permit: held,
-        })?))
+            _permit: permit,
+        })?;
+        Ok(retyped(&lookup))
     }
 }
 
@@ -208,6 +220,7 @@ impl ip_name_lookup::HostResolveAddressStream for ServiceView<'_, CallNetwork> {
     ) -> SocketResult<Option<IpAddress>> {
         let Lookup { addresses, .. } = self.context.table.get_mut(&retyped(&lookup))?;
         (&mut *addresses).now_or_never();
+
         match std::pin::Pin::new(addresses).output_mut() {
             Some(Ok(rest)) => Ok(rest.next().map(Into::into)),
             Some(Err(code)) => Err((*code).into()),
@@ -238,7 +251,8 @@ impl Pollable for Lookup {
     }
 }
 
-// The bindings want the interface that theirs borrow types from, which stays wasmtime-wasi's.
+// The two interfaces above use types from `network`, so the bindings require it here too. Each
+// call is passed on to wasmtime-wasi.
 impl network::Host for ServiceView<'_, CallNetwork> {
     fn convert_error_code(&mut self, error: SocketError) -> wasmtime::Result<ErrorCode> {
         self.context.sockets().convert_error_code(error)

@@ -14,17 +14,17 @@ use super::{AuditLog, FILES};
 use crate::types::audit::AuditEntry;
 use crate::types::error::{Error, IoContext};
 
-const BLOCK: usize = 64 << 10;
-const READ: &str = "read the audit log";
+const BLOCK_BYTES: usize = 64 << 10;
+const READ_ACTION: &str = "read the audit log";
 
-/// What every wanted entry has. A line is tested for these many times faster than it is parsed.
+/// What every wanted entry has. Testing a line for these is many times faster than parsing it.
 #[derive(Clone, Debug, Default)]
 pub struct LogFilter {
-    /// Each of these is somewhere in it.
+    /// Each of these texts is somewhere in the entry.
     pub texts: Vec<String>,
-    /// It has this name in a path, or it leaves some paths out.
+    /// The entry has this name in a path, or leaves some of its paths out.
     pub file_name: Option<String>,
-    /// Its time is no earlier than this.
+    /// The entry's time is no earlier than this.
     pub since: Option<Timestamp>,
 }
 
@@ -36,26 +36,30 @@ impl AuditLog {
         limit: usize,
         mut keep: impl FnMut(&AuditEntry) -> bool,
     ) -> Result<Vec<AuditEntry>, Error> {
-        let (mut entries, pick) = (Vec::new(), filter.picker());
+        let matcher = LineMatcher::new(filter);
+        let mut entries = Vec::new();
+
         for (path, file) in self.open_all()? {
             if entries.len() == limit {
                 break;
             }
+
             let take = |line: &[u8]| {
                 // A line that does not parse was cut short by a crash or a full disk.
-                entries.extend(
-                    pick(line)
-                        .and_then(|json| serde_json::from_slice(json).ok())
-                        .filter(&mut keep),
-                );
+                let entry = matcher
+                    .entry_in(line)
+                    .and_then(|json| serde_json::from_slice(json).ok());
+                entries.extend(entry.filter(&mut keep));
+
                 if entries.len() == limit {
                     ControlFlow::Break(())
                 } else {
                     ControlFlow::Continue(())
                 }
             };
-            lines_backwards(&file, take).cannot(READ, &path)?;
+            lines_backwards(&file, take).cannot(READ_ACTION, &path)?;
         }
+
         Ok(entries)
     }
 
@@ -63,64 +67,97 @@ impl AuditLog {
     fn open_all(&self) -> Result<Vec<(PathBuf, File)>, Error> {
         let open = |path: &Path| match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            opened => opened.map(Some).cannot(READ, path),
+            opened => opened.map(Some).cannot(READ_ACTION, path),
         };
+
         let Some(directory) = open(&self.directory)? else {
             return Ok(Vec::new());
         };
-        directory.lock_shared().cannot(READ, &self.directory)?;
+        directory
+            .lock_shared()
+            .cannot(READ_ACTION, &self.directory)?;
+
         let mut files = Vec::new();
         for path in (0..FILES).map(|age| self.path(age)) {
             files.extend(open(&path)?.map(|file| (path, file)));
         }
+
         Ok(files)
     }
 }
 
-impl LogFilter {
-    /// A function that gives the entry in a line, if it fits.
-    fn picker(&self) -> impl Fn(&[u8]) -> Option<&[u8]> {
-        let finder = |text: &String| {
+/// A [`LogFilter`], prepared for testing lines without parsing them.
+struct LineMatcher {
+    texts: Vec<Finder<'static>>,
+    file_name: Option<Finder<'static>>,
+    since: Option<Timestamp>,
+    entry_start: Finder<'static>,
+    time_key: Finder<'static>,
+    more_under_key: Finder<'static>,
+}
+
+impl LineMatcher {
+    fn new(filter: &LogFilter) -> Self {
+        // A text is looked for as JSON spells it, without the quotes around it.
+        let escaped = |text: &String| {
             let json = Value::from(text.as_str()).to_string();
             Finder::new(&json[1..json.len() - 1]).into_owned()
         };
-        let texts: Vec<_> = self.texts.iter().map(finder).collect();
-        let file_name = self.file_name.as_ref().map(finder);
-        // The quotes in a value are escaped, so only keys can match these.
-        let [start, key, more] =
-            [r#"{"format":"#, r#""time":""#, r#""more_under":"#].map(Finder::new);
-        let time = move |line: &[u8]| {
-            let value = &line[key.find(line)? + key.needle().len()..];
-            str::from_utf8(&value[..memchr::memchr(b'"', value)?])
-                .ok()?
-                .parse::<Timestamp>()
-                .ok()
-        };
-        move |line| {
-            let has = |text: &Finder<'_>| text.find(line).is_some();
-            if !texts.iter().all(has)
-                || file_name
-                    .as_ref()
-                    .is_some_and(|name| !has(name) && !has(&more))
-            {
-                return None;
-            }
-            // A process that had the file open can add its entry to what another left of a line.
-            let entry = &line[start.find_iter(line).last()?..];
-            self.since
-                .is_none_or(|since| time(entry) >= Some(since))
-                .then_some(entry)
+
+        Self {
+            texts: filter.texts.iter().map(escaped).collect(),
+            file_name: filter.file_name.as_ref().map(escaped),
+            since: filter.since,
+            // The quotes in a value are escaped, so only keys can match these.
+            entry_start: Finder::new(r#"{"format":"#),
+            time_key: Finder::new(r#""time":""#),
+            more_under_key: Finder::new(r#""more_under":"#),
         }
+    }
+
+    /// The JSON of the entry in `line`, if it fits the filter.
+    fn entry_in<'a>(&self, line: &'a [u8]) -> Option<&'a [u8]> {
+        let contains = |text: &Finder<'_>| text.find(line).is_some();
+        if !self.texts.iter().all(contains) {
+            return None;
+        }
+        if let Some(name) = &self.file_name
+            && !contains(name)
+            && !contains(&self.more_under_key)
+        {
+            return None;
+        }
+
+        // One process can append its entry to a line that another left unfinished.
+        let entry = &line[self.entry_start.find_iter(line).last()?..];
+        if let Some(since) = self.since
+            && self.time_of(entry)? < since
+        {
+            return None;
+        }
+
+        Some(entry)
+    }
+
+    fn time_of(&self, entry: &[u8]) -> Option<Timestamp> {
+        let start = self.time_key.find(entry)? + self.time_key.needle().len();
+        let rest = &entry[start..];
+        let value = &rest[..memchr::memchr(b'"', rest)?];
+
+        str::from_utf8(value).ok()?.parse().ok()
     }
 }
 
-/// Gives each line of `file` to `take`, the last first, until it breaks.
+/// Gives each line of `file` to `take`, the last first, until `take` breaks.
 fn lines_backwards(file: &File, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<()> {
-    let (mut unread, mut block) = (file.metadata()?.len(), vec![0; BLOCK]);
+    let mut unread = file.metadata()?.len();
+    let mut block = vec![0; BLOCK_BYTES];
+
     while unread > 0 {
         let start = unread.saturating_sub(block.len() as u64);
         let mut end = (unread - start) as usize;
         file.read_exact_at(&mut block[..end], start)?;
+
         // What comes before the block's first newline is read again, with the start of its line.
         while let Some(newline) = memchr::memrchr(b'\n', &block[..end]) {
             if take(&block[newline + 1..end]).is_break() {
@@ -128,15 +165,19 @@ fn lines_backwards(file: &File, mut take: impl FnMut(&[u8]) -> ControlFlow<()>) 
             }
             end = newline;
         }
+
         if start == 0 {
             let _ = take(&block[..end]);
             break;
         }
+
+        // A block with no newline is too small for its line.
         if end == block.len() {
             block.resize(2 * end, 0);
         }
         unread = start + end as u64;
     }
+
     Ok(())
 }
 
@@ -153,14 +194,14 @@ mod tests {
     fn lines_come_whole_wherever_the_blocks_fall() {
         let lengths = [
             3,
-            BLOCK - 1,
+            BLOCK_BYTES - 1,
             0,
-            BLOCK,
-            5 * BLOCK,
+            BLOCK_BYTES,
+            5 * BLOCK_BYTES,
             700,
-            BLOCK + 1,
-            BLOCK / 2,
-            BLOCK / 2,
+            BLOCK_BYTES + 1,
+            BLOCK_BYTES / 2,
+            BLOCK_BYTES / 2,
             1,
         ];
         let lines: Vec<_> = (b'a'..)
@@ -191,12 +232,13 @@ mod tests {
                 })
                 .unwrap();
         }
+
         let ids = |filter| {
             audit
                 .newest(&filter, 9, |_| true)
                 .unwrap()
                 .into_iter()
-                .map(|it| it.id)
+                .map(|entry| entry.id)
                 .collect::<Vec<_>>()
         };
         assert_eq!(
