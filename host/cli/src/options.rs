@@ -51,12 +51,17 @@ struct RuleFlag {
 impl HostOptions {
     /// Opens a host with these options, on which a bare `--allow` is for the built-in tools.
     pub fn open(self) -> Result<Host> {
+        Ok(self.builder(&Subject::BuiltIn)?.blocking_store().open()?)
+    }
+
+    /// The same for a server, whose store must hold up none of its other requests.
+    pub fn open_for_server(self) -> Result<Host> {
         Ok(self.builder(&Subject::BuiltIn)?.open()?)
     }
 
     /// An installer whose host has these options. This waits for other commands that install.
     pub async fn installer(self) -> Result<Installer> {
-        let builder = self.builder(&Subject::BuiltIn)?;
+        let builder = self.builder(&Subject::BuiltIn)?.blocking_store();
         Ok(Installer::open(Home::locate()?, builder, progress::install_listener()).await?)
     }
 

@@ -1,11 +1,13 @@
 //! Ending a command without cutting a write short.
 
-use std::fmt;
+use std::{fmt, io};
 
 use anyhow::Result;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use toolpen_runtime::Host;
 
+use crate::commands::Exit;
 use crate::terminal::note;
 
 /// The error of a command that Ctrl-C stopped.
@@ -22,7 +24,16 @@ pub async fn cancellable<T>(host: &Host, work: impl Future<Output = Result<T>>) 
         _ = ctrl_c.recv() => Err(Interrupted.into()),
     };
 
-    uncancellable(host, async { result }).await
+    // Only work that was cut off can have left a write running for long.
+    if result
+        .as_ref()
+        .is_err_and(|error| error.is::<Interrupted>())
+    {
+        exit_on_second_ctrl_c()?;
+    }
+
+    host.flush().await;
+    result
 }
 
 /// Runs `write` to its end, so that its result can be reported, and waits for the host's writes.
@@ -36,22 +47,31 @@ pub async fn uncancellable<T, E>(
 where
     E: Into<anyhow::Error>,
 {
-    let mut ctrl_c = signal(SignalKind::interrupt())?;
-    let insisted = async {
-        ctrl_c.recv().await;
-        note("Finishing a write. Press Ctrl-C again to stop now.");
-        ctrl_c.recv().await;
-    };
-    let finished = async {
-        let result = write.await;
-        host.flush().await;
-        result
+    exit_on_second_ctrl_c()?;
+
+    let result = write.await;
+    host.flush().await;
+    result.map_err(Into::into)
+}
+
+/// A command's write can block its thread, so Ctrl-C is awaited on another.
+fn exit_on_second_ctrl_c() -> io::Result<()> {
+    let runtime = Builder::new_current_thread().enable_io().build()?;
+    let mut ctrl_c = {
+        let _context = runtime.enter();
+        signal(SignalKind::interrupt())?
     };
 
-    tokio::select! {
-        result = finished => result.map_err(Into::into),
-        () = insisted => Err(Interrupted.into()),
-    }
+    let wait = async move {
+        ctrl_c.recv().await;
+        note("Finishing a write. Press Ctrl-C again to stop now.");
+
+        ctrl_c.recv().await;
+        std::process::exit(Exit::Interrupted as i32)
+    };
+    std::thread::Builder::new().spawn(move || runtime.block_on(wait))?;
+
+    Ok(())
 }
 
 impl fmt::Display for Interrupted {

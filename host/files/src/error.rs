@@ -5,7 +5,7 @@ use rustix::io::Errno;
 /// Why an operation on a [`View`](crate::View) or a [`File`](crate::File) failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The gate refused. The reason goes to the [`Record`](crate::Record), not to the guest.
+    /// The gate refused. The reason goes to the [`AccessLog`](crate::AccessLog), not to the guest.
     #[error("refused by the sandbox")]
     Refused,
     /// The operation would fail outside the sandbox too. The error always has a raw OS code.

@@ -1,7 +1,7 @@
 //! Toolpen's gate to the file system.
 //!
 //! A host compiles its [`Rules`] once. Each call gets a [`View`], which shows the part of the
-//! host's file system that its [`Access`] covers and keeps a [`Record`] of what was read and
+//! host's file system that its [`Access`] covers and keeps a [`AccessLog`] of what was read and
 //! refused.
 //!
 //! Every operation takes the same steps: `walk` resolves the guest's path to a real path, `gate`
@@ -18,13 +18,13 @@ mod gate;
 mod handle;
 mod metadata;
 mod overlay;
+mod path_policy;
 mod quota;
 mod read_set;
 mod real_path;
 mod record;
 mod replace;
 mod rules;
-mod survey;
 mod view;
 mod walk;
 
@@ -34,11 +34,12 @@ pub use file::File;
 pub use gate::Access;
 pub use metadata::{DirEntry, Kind, Metadata, Times};
 pub use overlay::Stale;
+pub use overlay::umask::apply_umask;
+pub use path_policy::{PathAccess, PathPolicy};
 pub use quota::{Meter, Quota, QuotaMet};
 pub use read_set::ReadSet;
 pub use real_path::real_path;
-pub use record::{Reason, Record, Refusal};
+pub use record::{AccessLog, Reason, Refusal};
 pub use replace::{Durability, replace_file};
 pub use rules::{PatternError, PatternProblem, Patterns, Rules};
-pub use survey::{Standing, Survey};
 pub use view::{OpenOptions, Opened, View};

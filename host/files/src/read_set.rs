@@ -43,7 +43,7 @@ impl ReadSet {
     }
 
     /// Whether every path on disk still matches its fingerprint.
-    pub fn holds(&self) -> bool {
+    pub fn is_current(&self) -> bool {
         if self.incomplete {
             return false;
         }

@@ -11,7 +11,7 @@ const MAX_REFUSALS: usize = 32;
 
 /// What one call did with its view.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Record {
+pub struct AccessLog {
     /// The first 100 distinct files opened and directories listed, resolved.
     pub read: Vec<PathBuf>,
     /// How many distinct paths were read in all.
@@ -75,16 +75,16 @@ impl fmt::Display for Reason {
     }
 }
 
-/// Builds a [`Record`]. Its memory grows with the files that exist, never with what a guest asks.
+/// Builds a [`AccessLog`]. Its memory grows with the files that exist, never with what a guest asks.
 #[derive(Debug, Default)]
 pub(crate) struct Recorder {
-    record: Record,
+    record: AccessLog,
     /// The hashes of the paths that were read.
     seen: BTreeSet<u64>,
 }
 
 impl Recorder {
-    pub fn record(&self) -> &Record {
+    pub fn record(&self) -> &AccessLog {
         &self.record
     }
 

@@ -10,7 +10,7 @@ use url::Url;
 use crate::error::SyntaxError;
 use crate::net::normalise_method;
 use crate::spelling::{parse_name, placeholder, serde_as_spelling, split_kind};
-use crate::{Capability, CapabilityError, Kind, NetRule, Places};
+use crate::{Capability, CapabilityError, Grant, Kind, NetRule, Places};
 
 /// The most paths or URLs in one argument. A person must be able to read the list in a question.
 const MAX_TARGETS: usize = 1000;
@@ -179,6 +179,17 @@ impl Method {
 }
 
 impl Want {
+    /// Whether `grants` serve this want so fully that no further grant could change the call.
+    pub fn is_settled_by(&self, grants: &[Grant]) -> bool {
+        let (Self::Exact(wanted) | Self::Fixed(wanted)) = self else {
+            return false;
+        };
+
+        // A `commit:` grant bears on whatever is written, and a `private` one on any request.
+        !matches!(wanted.kind(), Kind::Write | Kind::Net)
+            && grants.iter().any(|grant| grant.capability.covers(wanted))
+    }
+
     /// Whether `capability` is under this ceiling, so that the call may ask for it.
     ///
     /// Only a person, and not the manifest, decides whether a host may have a private address.

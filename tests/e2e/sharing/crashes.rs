@@ -102,14 +102,11 @@ fn kill_at_each_step(pen: &Pen, arguments: &[&str]) -> [Observation; 2] {
     let mut taken_back = 0;
     let mut finished = 0;
     for call in EFFECTS {
-        // strace counts each thread's calls apart, and kills at the first thread to get this far.
         for nth in 1.. {
             restore();
             let trace = format!("trace={call}");
             let inject = format!("inject={call}:signal=KILL:when={nth}");
-            let strace = [
-                "strace", "-f", "-o", "../trace", "-e", &trace, "-e", &inject,
-            ];
+            let strace = ["strace", "-o", "../trace", "-e", &trace, "-e", &inject];
             let run = Run::of(&mut pen.command_under(&strace, arguments), b"");
             if run.code.is_some() {
                 run.ok();

@@ -39,6 +39,7 @@ impl Call {
         let host = options
             .builder(&Subject::Named(self.tool.clone()))?
             .single_call()
+            .blocking_store()
             .open()?;
 
         let arguments = parse_arguments(&self.arguments, &host)?;

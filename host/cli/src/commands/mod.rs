@@ -133,7 +133,7 @@ impl Command {
         match self {
             Self::Call(command) => return command.run(options).await,
             Self::Serve(command) => command.run(options).await,
-            Self::Ui(command) => command.run(options.open()?).await,
+            Self::Ui(command) => command.run(options.open_for_server()?).await,
             Self::New(command) => command.run(),
             Self::Build(command) => command.run(options).await,
             Self::Test(command) => return command.run(options).await,

@@ -68,7 +68,7 @@ impl Serve {
     pub async fn run(self, host_options: HostOptions) -> Result<()> {
         // The limit is raised first, because the host sizes its queue of calls by it.
         raise_open_file_limit();
-        let host = host_options.open()?;
+        let host = host_options.open_for_server()?;
 
         let options = ServerOptions {
             search: self.server.search,

@@ -6,7 +6,7 @@ mod observed;
 mod stage;
 mod staged_file;
 mod table;
-mod umask;
+pub(crate) mod umask;
 
 use std::cell::OnceCell;
 use std::os::unix::ffi::OsStrExt;

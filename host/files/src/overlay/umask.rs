@@ -8,7 +8,7 @@ use rustix::process::umask;
 static UMASK: LazyLock<u32> = LazyLock::new(|| read_from_proc().unwrap_or_else(read_by_setting));
 
 /// Clears the bits of the process's umask from `mode`. The umask is read once, on the first call.
-pub(super) fn apply_umask(mode: u32) -> u32 {
+pub fn apply_umask(mode: u32) -> u32 {
     mode & !*UMASK
 }
 

@@ -14,7 +14,8 @@ use crate::overlay::Overlay;
 use crate::record::Recorder;
 use crate::walk::{Destination, MAX_PATH, walk};
 use crate::{
-    Access, DirEntry, Error, File, Kind, Metadata, Quota, Reason, Record, Refusal, Rules, Survey,
+    Access, AccessLog, DirEntry, Error, File, Kind, Metadata, PathPolicy, Quota, Reason, Refusal,
+    Rules,
 };
 
 /// How to open a path.
@@ -77,14 +78,14 @@ impl View {
 
     /// What a native program may do on this call's behalf. The program may also read the real paths
     /// in `readable`, and may write only if `writes` is set. Staged changes are ignored.
-    pub fn survey(&self, readable: Vec<PathBuf>, writes: bool) -> Survey {
+    pub fn path_policy(&self, readable: Vec<PathBuf>, writes: bool) -> PathPolicy {
         let mut access = self.gate.access().clone();
         access.read.extend(readable);
         if !writes {
             access.read.append(&mut access.write);
         }
 
-        Survey {
+        PathPolicy {
             gate: Gate::new(self.gate.rules().clone(), access),
         }
     }
@@ -159,7 +160,7 @@ impl View {
     }
 
     /// What the call has read and been refused so far.
-    pub fn record(&self) -> &Record {
+    pub fn record(&self) -> &AccessLog {
         self.recorder.record()
     }
 

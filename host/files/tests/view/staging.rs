@@ -333,11 +333,11 @@ fn a_read_set_holds_until_something_that_was_seen_changes() {
         call.write("d/written", "x").unwrap();
         let read_set: ReadSet =
             serde_json::from_value(serde_json::to_value(call.commit()).unwrap()).unwrap();
-        assert!(read_set.holds());
+        assert!(read_set.is_current());
         // A directory's length does not change, so the change must show in its timestamps.
         std::thread::sleep(std::time::Duration::from_millis(20));
         fs::write(tree.path(path), "something longer").unwrap();
-        assert_eq!(read_set.holds(), holds, "{path}");
+        assert_eq!(read_set.is_current(), holds, "{path}");
     }
 }
 
@@ -346,5 +346,5 @@ fn a_read_set_of_too_many_paths_never_holds() {
     let tree = Tree::new(&[]);
     let mut call = Call::new(&tree);
     (0..=10_000).for_each(|name| assert_fails(call.open(&name.to_string(), FOLLOW), Errno::NOENT));
-    assert!(!call.commit().holds());
+    assert!(!call.commit().is_current());
 }

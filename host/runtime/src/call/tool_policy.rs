@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use serde_json::{Map, Value};
-use toolpen_policy::{Capability, Grant, Kind, Places, Source, Want};
+use toolpen_policy::{Capability, Grant, Places, Source, Want};
 
 use super::Settings;
 use super::approval::{plugin_pin, tool_pin};
@@ -56,17 +56,7 @@ impl ToolPolicy {
 
     /// Whether stored grants could make any difference to a call that has these wants.
     pub fn needs_stored_grants(&self, wants: &[Want]) -> bool {
-        wants.iter().any(|want| match want {
-            // A stored `commit:` grant bears on whatever a call writes.
-            Want::Exact(wanted) | Want::Fixed(wanted) => {
-                wanted.kind() == Kind::Write
-                    || !self
-                        .grants
-                        .iter()
-                        .any(|grant| grant.capability.covers(wanted))
-            }
-            _ => true,
-        })
+        !wants.iter().all(|want| want.is_settled_by(&self.grants))
     }
 
     fn add_defaults(&mut self, tool: &Tool, settings: &Settings) {

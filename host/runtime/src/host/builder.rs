@@ -18,10 +18,9 @@ use crate::config::home::Home;
 use crate::engine::cache::Cache;
 use crate::engine::{Compiler, Engine, NativeError, NativeReply, NativeTool};
 use crate::services::{Budgeted, CannedResponses, Model, Network, ServiceSetup};
-use crate::store::Store;
 use crate::store::ports::Ports;
+use crate::store::{Store, StoreThreads};
 use crate::types::error::{Error, IoContext};
-use crate::types::limits::Limits;
 
 /// The settings of a [`Host`]. Whatever is not set here comes from the user's config.
 #[derive(Default)]
@@ -36,6 +35,7 @@ pub struct HostBuilder {
     model: Option<Budgeted>,
     flags: Flags,
     compiler: Compiler,
+    store_threads: StoreThreads,
     canned: Option<CannedResponses>,
     on_config_error: Option<ErrorListener>,
 }
@@ -166,6 +166,15 @@ impl HostBuilder {
         self
     }
 
+    /// Does the store's work on the thread that asks for it, which may then block.
+    ///
+    /// This is for a program that does one thing and exits. It saves starting a thread, and a commit
+    /// that has begun always runs to its end.
+    pub fn blocking_store(mut self) -> Self {
+        self.store_threads = StoreThreads::Callers;
+        self
+    }
+
     /// Calls `listener` when an edit breaks the config file. The last good version stays in force.
     pub fn on_config_error(mut self, listener: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         self.on_config_error = Some(Box::new(listener));
@@ -201,7 +210,7 @@ impl HostBuilder {
         }
 
         let cache = Cache::new(home.cache.clone());
-        let store = Store::new(home.data.clone(), Limits::default().audit_log);
+        let store = Store::new(home.data.clone(), self.store_threads);
         let setup = ServiceSetup {
             network: Network::new(Ports::of(&home), self.canned),
             store: store.clone(),

@@ -17,7 +17,6 @@ mod state;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bytesize::ByteSize;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -38,6 +37,7 @@ pub(crate) use self::state::{
     StateChanges, StateKey, StateOwner, check_state_owner, digest_of_keys,
 };
 use crate::types::error::{CommitFailure, Error};
+use crate::types::limits::Limits;
 
 /// How many reads may run on blocking threads at once. Each takes a connection.
 const READERS: usize = 2;
@@ -46,7 +46,18 @@ const READERS: usize = 2;
 #[derive(Clone)]
 pub(crate) struct Store(Arc<Inner>);
 
+/// Where the store's work is done.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum StoreThreads {
+    /// On threads that may block, so that no other call waits for it.
+    #[default]
+    Own,
+    /// On the caller's thread, in a program that has nothing else to do meanwhile.
+    Callers,
+}
+
 struct Inner {
+    threads: StoreThreads,
     database: Box<dyn Database>,
     audit: AuditLog,
     locks: Locks,
@@ -59,13 +70,14 @@ struct Inner {
 
 impl Store {
     /// The store in the directory `data`. Nothing is opened until it is needed.
-    pub fn new(data: PathBuf, audit_capacity: ByteSize) -> Self {
+    pub fn new(data: PathBuf, threads: StoreThreads) -> Self {
         let jobs = TaskTracker::new();
         jobs.close();
 
         Self(Arc::new(Inner {
+            threads,
             database: Box::new(Sqlite::new(data.join("store.db"))),
-            audit: AuditLog::new(data.clone(), audit_capacity),
+            audit: AuditLog::new(data.clone(), Limits::default().audit_log),
             locks: Locks::new(data),
             writer: Arc::new(Semaphore::new(1)),
             readers: Arc::new(Semaphore::new(READERS)),
@@ -155,8 +167,12 @@ impl Store {
         &self,
         job: impl FnOnce(&Self, &CancellationToken) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let store = self.clone();
         let cancelled = CancellationToken::new();
+        if self.0.threads == StoreThreads::Callers {
+            return job(self, &cancelled);
+        }
+
+        let store = self.clone();
         let _cancel_on_drop = cancelled.clone().drop_guard();
 
         joined(
@@ -211,8 +227,8 @@ mod tests {
     #[tokio::test]
     async fn a_locked_database_holds_up_no_read_and_a_dropped_write_never_lands() {
         let data = tempfile::tempdir().unwrap();
-        let store = Store::new(data.path().into(), ByteSize::mib(1));
-        let other_process = Store::new(data.path().into(), ByteSize::mib(1));
+        let store = Store::new(data.path().into(), StoreThreads::Own);
+        let other_process = Store::new(data.path().into(), StoreThreads::Own);
         let lock = other_process.0.database.begin_write().unwrap();
 
         let row = SecretRow {

@@ -5,6 +5,7 @@
 mod agent;
 mod apis;
 mod approvals;
+mod cancelling;
 mod layers;
 mod native;
 

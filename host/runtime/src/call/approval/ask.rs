@@ -74,7 +74,7 @@ impl Validated<'_> {
                 })
             }
             // The files have changed since the reply was true of them, so this is a new call.
-            Next::Reply(reply) if !reply.read_set.holds() => Ok(Approval::default()),
+            Next::Reply(reply) if !reply.read_set.is_current() => Ok(Approval::default()),
             next => self
                 .exit_for(next, record)
                 .map_or(Ok(Approval::default()), Err),

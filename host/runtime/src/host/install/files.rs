@@ -6,12 +6,12 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use toolpen_files::{Change, ChangeSet, Content};
+use toolpen_files::{Change, ChangeSet, Content, apply_umask};
 
 use crate::config::home::create_private;
 use crate::types::error::{Error, IoContext};
 
-/// The mode of a file that is new.
+/// The mode of a file that is new, before the umask.
 const NEW_MODE: u32 = 0o644;
 
 /// The changes that give each path its contents. Where a path is given twice, the last one counts.
@@ -25,7 +25,7 @@ pub(super) fn change_set(files: Vec<(PathBuf, Option<Vec<u8>>)>) -> Result<Chang
             (None, _) => Content::Absent,
             (Some(bytes), &Content::File { mode, .. }) => Content::File { mode, bytes },
             (Some(bytes), _) => Content::File {
-                mode: NEW_MODE,
+                mode: apply_umask(NEW_MODE),
                 bytes,
             },
         };

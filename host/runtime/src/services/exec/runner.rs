@@ -57,10 +57,10 @@ impl Runner {
     ) -> Result<CommandResult, CommandError> {
         let sandbox = self.sandbox()?;
         let workdir = self.workdir(request)?;
-        let survey = self
+        let path_policy = self
             .files
             .view(permissions)
-            .survey(self.config.readable(), request.writes());
+            .path_policy(self.config.readable(), request.writes());
         let lock = if request.writes() {
             Some(WriteLock::acquire(self.root()).await?)
         } else {
@@ -71,9 +71,9 @@ impl Runner {
         let _cancel_on_drop = cancelled.clone().drop_guard();
         let places = self.places.clone();
         let layout = tokio::task::spawn_blocking(move || {
-            Layout::of(&survey, &places, &cancelled).map(|layout| (layout, survey))
+            Layout::of(&path_policy, &places, &cancelled).map(|layout| (layout, path_policy))
         });
-        let (layout, survey) = layout.await.map_err(io::Error::other)??;
+        let (layout, path_policy) = layout.await.map_err(io::Error::other)??;
         if request.workdir.is_some() && !layout.shows(&workdir) {
             return Err(no_workdir(request));
         }
@@ -91,7 +91,7 @@ impl Runner {
 
         let sandbox_end = reaper.sandbox_end()?;
         let _sweep = lock.map(|_lock| Sweep {
-            survey: &survey,
+            path_policy: &path_policy,
             layout: &layout,
             sandbox_end,
             notes,

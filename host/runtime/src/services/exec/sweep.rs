@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use toolpen_files::Survey;
+use toolpen_files::PathPolicy;
 
 use super::layout::{DIRECTORIES_PER_THREAD, Layout, Mount};
 use super::reaper::WriteLock;
@@ -29,7 +29,7 @@ const OWNER_ALL: u32 = 0o700;
 /// Renames the forbidden files when it is dropped, so that a command gains nothing by running out
 /// of time.
 pub(super) struct Sweep<'a> {
-    pub survey: &'a Survey,
+    pub path_policy: &'a PathPolicy,
     pub layout: &'a Layout,
     /// A pipe that ends when the sandbox has.
     pub sandbox_end: PipeReader,
@@ -110,7 +110,7 @@ impl Sweep<'_> {
                 continue;
             }
 
-            if self.survey.is_listed(&path) && self.survey.is_unwritable(&path) {
+            if self.path_policy.is_listed(&path) && self.path_policy.is_unwritable(&path) {
                 let stem: String = entry
                     .file_name()
                     .to_string_lossy()

@@ -1,16 +1,15 @@
 use std::fs;
 
-use bytesize::ByteSize;
 use tempfile::{TempDir, tempdir};
 
 use super::Secrets;
 use crate::config::ConfigFile;
 use crate::config::home::Home;
-use crate::store::Store;
+use crate::store::{Store, StoreThreads};
 
 fn open(root: &TempDir, config: &str) -> Secrets {
     let home = Home::at(root.path());
-    let store = Store::new(home.data.clone(), ByteSize::mib(1));
+    let store = Store::new(home.data.clone(), StoreThreads::Own);
     let sections = ConfigFile::read(&home.config, config.as_bytes(), |file| file.take("secrets"));
 
     Secrets::new(sections.unwrap(), home, store)

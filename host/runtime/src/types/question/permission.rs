@@ -99,7 +99,10 @@ impl Permission {
             count,
         } = &self.earlier;
 
-        *count > other.earlier.count
+        // Leaving the sandbox is offered on a guess about why a run failed. Its cause may have been
+        // fixed since, and only another run can tell.
+        !self.leaves_sandbox()
+            && *count > other.earlier.count
             && other.changed.is_none()
             && other
                 .capabilities

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use tokio_util::sync::CancellationToken;
-use toolpen_files::{Reason, Standing, Survey};
+use toolpen_files::{PathAccess, PathPolicy, Reason};
 use toolpen_policy::Places;
 
 use super::git;
@@ -58,16 +58,20 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Lists every directory that `survey` shows, once, and examines only the entries whose access
+    /// Lists every directory that `path_policy` shows, once, and examines only the entries whose access
     /// may differ from their directory's.
-    pub fn of(survey: &Survey, places: &Places, cancelled: &CancellationToken) -> io::Result<Self> {
+    pub fn of(
+        path_policy: &PathPolicy,
+        places: &Places,
+        cancelled: &CancellationToken,
+    ) -> io::Result<Self> {
         let workspace = places.workspace.as_deref();
-        let rule_paths: BTreeSet<_> = survey.landmarks().chain(workspace).collect();
-        let mut layout = Self::base(survey, places.home.as_deref());
+        let rule_paths: BTreeSet<_> = path_policy.named_paths().chain(workspace).collect();
+        let mut layout = Self::base(path_policy, places.home.as_deref());
 
-        let links = walk::add_mounts(&mut layout, survey, workspace, &rule_paths, cancelled)?;
+        let links = walk::add_mounts(&mut layout, path_policy, workspace, &rule_paths, cancelled)?;
         for link in &links {
-            layout.guard_target(link, survey.standing(link));
+            layout.guard_target(link, path_policy.access_to(link));
         }
 
         if layout
@@ -75,9 +79,9 @@ impl Layout {
             .values()
             .any(|mount| *mount == Mount::Writable)
         {
-            let names = survey.protected_names();
+            let names = path_policy.protected_names();
             for path in names.iter().map(PathBuf::as_path).chain(rule_paths) {
-                if survey.standing(path) != Standing::Writable {
+                if path_policy.access_to(path) != PathAccess::Writable {
                     layout.reserve(path);
                 }
             }
@@ -114,7 +118,7 @@ impl Layout {
         )
     }
 
-    fn base(survey: &Survey, home: Option<&Path>) -> Self {
+    fn base(path_policy: &PathPolicy, home: Option<&Path>) -> Self {
         let mut layout = Self::default();
         // The home directory and `/tmp` are scratch space, unless a grant shows the real ones.
         for scratch in home
@@ -122,12 +126,12 @@ impl Layout {
             .filter(|home| home.parent().is_some())
             .chain([Path::new("/tmp")])
         {
-            if matches!(survey.standing(scratch), Standing::Barred(_)) {
+            if matches!(path_policy.access_to(scratch), PathAccess::Refused(_)) {
                 layout.mounts.insert(scratch.into(), Mount::Scratch);
             }
         }
 
-        if survey.standing(Path::new("/")) == Standing::Barred(Reason::NotGranted) {
+        if path_policy.access_to(Path::new("/")) == PathAccess::Refused(Reason::NotGranted) {
             for path in SYSTEM_DIRECTORIES
                 .iter()
                 .map(Path::new)
@@ -195,13 +199,13 @@ impl Layout {
     }
 
     /// Applies the rule for a link's name to its target, since the kernel follows the link unasked.
-    fn guard_target(&mut self, link: &Path, standing: Standing) {
+    fn guard_target(&mut self, link: &Path, access: PathAccess) {
         let Ok(text) = fs::read_link(link) else {
             return;
         };
 
         let target = toolpen_files::real_path(&link.with_file_name(text), None);
-        let is_secret = matches!(standing, Standing::Barred(_)) && !link.ends_with(".git");
+        let is_secret = matches!(access, PathAccess::Refused(_)) && !link.ends_with(".git");
         // A link such as `ca.pem` may lead to the system's certificates, which are nobody's secret.
         let is_system = SYSTEM_DIRECTORIES
             .iter()

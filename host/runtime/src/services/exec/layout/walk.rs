@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
-use toolpen_files::{Reason, Standing, Survey};
+use toolpen_files::{PathAccess, PathPolicy, Reason};
 
 use super::{DIRECTORIES_PER_THREAD, Layout, Mount, git};
 
@@ -16,13 +16,13 @@ use super::{DIRECTORIES_PER_THREAD, Layout, Mount, git};
 /// names.
 pub(super) fn add_mounts(
     layout: &mut Layout,
-    survey: &Survey,
+    path_policy: &PathPolicy,
     workspace: Option<&Path>,
     rule_paths: &BTreeSet<&Path>,
     cancelled: &CancellationToken,
 ) -> io::Result<Vec<PathBuf>> {
     let mut walk = Walk {
-        survey,
+        path_policy,
         workspace,
         rule_paths: rule_paths
             .iter()
@@ -58,7 +58,7 @@ pub(super) fn add_mounts(
 }
 
 struct Walk<'a> {
-    survey: &'a Survey,
+    path_policy: &'a PathPolicy,
     workspace: Option<&'a Path>,
     /// The paths that rules name. Each is mounted separately, so a listing skips them.
     rule_paths: HashSet<OsString>,
@@ -78,17 +78,17 @@ struct ListedEntry {
 
 impl Walk<'_> {
     fn mount_path(&mut self, path: &Path, kind: FileType) {
-        let mount = match self.survey.standing(path) {
+        let mount = match self.path_policy.access_to(path) {
             // A read-only mount does not keep a socket from being connected to.
             _ if !kind.is_dir() && !kind.is_file() => return self.layout.mask(path, false),
-            Standing::Writable => Mount::Writable,
-            Standing::Readable => Mount::ReadOnly,
-            Standing::Barred(Reason::Hidden) if self.is_repository(path) => {
+            PathAccess::Writable => Mount::Writable,
+            PathAccess::Readable => Mount::ReadOnly,
+            PathAccess::Refused(Reason::Hidden) if self.is_repository(path) => {
                 self.layout.show(path, Mount::ReadOnly);
                 return self.layout.mounts.extend(git::masks(path));
             }
-            Standing::Barred(Reason::NotGranted) if Some(path) != self.workspace => return,
-            Standing::Barred(_) => return self.layout.mask(path, kind.is_dir()),
+            PathAccess::Refused(Reason::NotGranted) if Some(path) != self.workspace => return,
+            PathAccess::Refused(_) => return self.layout.mask(path, kind.is_dir()),
         };
 
         self.layout.show(path, mount);
@@ -99,9 +99,9 @@ impl Walk<'_> {
 
     /// Whether `path` is a `.git` that nothing but its own name hides.
     fn is_repository(&self, path: &Path) -> bool {
-        let is_in_reach = |parent| match self.survey.standing(parent) {
-            Standing::Barred(reason) => {
-                reason == Reason::NotGranted && self.survey.is_granted(path)
+        let is_in_reach = |parent| match self.path_policy.access_to(parent) {
+            PathAccess::Refused(reason) => {
+                reason == Reason::NotGranted && self.path_policy.is_granted(path)
             }
             _ => true,
         };
@@ -114,7 +114,7 @@ impl Walk<'_> {
         for entry in fs::read_dir(directory)? {
             let (path, kind) = entry.and_then(|entry| Ok((entry.path(), entry.file_type()?)))?;
             entries.push(ListedEntry {
-                is_listed: self.survey.is_listed(&path),
+                is_listed: self.path_policy.is_listed(&path),
                 path,
                 kind,
             });
@@ -143,7 +143,7 @@ impl Walk<'_> {
         } in entries.extract_if(.., |entry| entry.kind.is_symlink())
         {
             let has_own_rule = is_listed || self.rule_paths.contains(link.as_os_str());
-            if has_own_rule && self.survey.standing(&link) != Standing::Writable {
+            if has_own_rule && self.path_policy.access_to(&link) != PathAccess::Writable {
                 is_frozen |= self.layout.enclosing_mount(directory) == Some(&Mount::Writable);
                 self.links.push(link);
             }

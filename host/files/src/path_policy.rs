@@ -7,9 +7,9 @@ use crate::gate::{Gate, Visibility};
 
 /// What may be done with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum PathAccess {
     /// The path is refused for this reason.
-    Barred(Reason),
+    Refused(Reason),
     /// The path may be read.
     Readable,
     /// The path may be read and changed.
@@ -18,21 +18,21 @@ pub enum Standing {
 
 /// Checks resolved paths as a [`View`](crate::View) does, without touching a file.
 ///
-/// A path has the same [`Standing`] as its directory unless it is [listed](Self::is_listed) or is
-/// one of the [landmarks](Self::landmarks), so a walk over a tree need check only those paths.
+/// A path has the same [`PathAccess`] as its directory unless it is [listed](Self::is_listed) or is
+/// one of the [named_paths](Self::named_paths), so a walk over a tree need check only those paths.
 #[derive(Debug)]
-pub struct Survey {
+pub struct PathPolicy {
     pub(crate) gate: Gate,
 }
 
-impl Survey {
+impl PathPolicy {
     /// What may be done with `path`. A path that is both hidden and denied counts as denied.
-    pub fn standing(&self, path: &Path) -> Standing {
+    pub fn access_to(&self, path: &Path) -> PathAccess {
         match self.gate.visibility(path) {
-            Ok(Visibility::Full) if self.gate.check_write(path).is_ok() => Standing::Writable,
-            Ok(Visibility::Full) => Standing::Readable,
-            _ if self.gate.denies_reading(path) => Standing::Barred(Reason::Denied),
-            Ok(Visibility::Bare(reason)) | Err(reason) => Standing::Barred(reason),
+            Ok(Visibility::Full) if self.gate.check_write(path).is_ok() => PathAccess::Writable,
+            Ok(Visibility::Full) => PathAccess::Readable,
+            _ if self.gate.denies_reading(path) => PathAccess::Refused(Reason::Denied),
+            Ok(Visibility::Bare(reason)) | Err(reason) => PathAccess::Refused(reason),
         }
     }
 
@@ -54,7 +54,7 @@ impl Survey {
     }
 
     /// The paths of the grants, the deny rules and Toolpen's own files. They need not exist.
-    pub fn landmarks(&self) -> impl Iterator<Item = &Path> {
+    pub fn named_paths(&self) -> impl Iterator<Item = &Path> {
         let access = self.gate.access();
         access
             .grants()
