@@ -75,7 +75,8 @@ impl fmt::Display for Reason {
     }
 }
 
-/// Builds a [`AccessLog`]. Its memory grows with the files that exist, never with what a guest asks.
+/// Builds a [`AccessLog`]. Its memory grows with the files that exist, never with what a guest
+/// asks.
 #[derive(Debug, Default)]
 pub(crate) struct Recorder {
     record: AccessLog,

@@ -11,7 +11,7 @@ use axum::http::Request;
 use axum::http::header::{CONNECTION, HeaderValue};
 use axum::http::request::Parts;
 use axum::serve::{Listener as _, ListenerExt};
-use futures::TryFutureExt;
+use futures::{FutureExt, TryFutureExt};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
@@ -86,7 +86,16 @@ impl Listener {
 
     /// Serves `router` until `shutdown` is cancelled. It then closes the port, and returns once the
     /// requests in flight have been answered.
-    pub async fn serve(self, router: Router, shutdown: CancellationToken) {
+    pub fn serve(
+        self,
+        router: Router,
+        shutdown: CancellationToken,
+    ) -> impl Future<Output = ()> + Send {
+        // Once boxed, the future is compiled in this crate, and not again in the caller's.
+        self.accept_until(shutdown, router).boxed()
+    }
+
+    async fn accept_until(self, shutdown: CancellationToken, router: Router) {
         let _claim = self.claim;
         let mut socket = self.socket.tap_io(|stream| drop(stream.set_nodelay(true)));
         let slots = Arc::new(Semaphore::new(max_connections()));

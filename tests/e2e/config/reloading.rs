@@ -371,3 +371,25 @@ fn a_broken_edit_keeps_the_old_config_and_says_so() {
         );
     });
 }
+
+#[test]
+fn a_tool_cannot_change_the_config_by_replacing_a_link_to_it() {
+    let pen = counting_pen();
+    let real = pen.root.join("real.toml");
+    fs::write(&real, format!("approval = 'edits'\n{DENY_RULE}")).unwrap();
+    fs::create_dir(pen.workspace.join("settings")).unwrap();
+    std::os::unix::fs::symlink(&real, pen.workspace.join("settings/own.toml")).unwrap();
+
+    let mut client = pen.serve(&["--config", "settings/own.toml"]);
+    assert!(text(&client.call("read_file", a_txt())).contains("rules deny"));
+
+    // The link is an ordinary name in the workspace, so a tool could have done this.
+    fs::remove_file(pen.workspace.join("settings/own.toml")).unwrap();
+    pen.write("settings/own.toml", "approval = 'edits'");
+
+    let shown = text(&client.call("read_file", a_txt()));
+    assert!(
+        shown.contains("rules deny") && shown.contains("config"),
+        "{shown}"
+    );
+}

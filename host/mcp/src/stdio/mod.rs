@@ -16,6 +16,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures::FutureExt;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
@@ -38,19 +39,25 @@ const GRACE: Duration = Duration::from_secs(1);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Serves one client on this process's stdin and stdout, until stdin closes or `shutdown` is
-/// cancelled. Calls in flight then have one second to finish. The host is flushed before this returns.
+/// cancelled. Calls in flight then have one second to finish. The host is flushed before this
+/// returns.
 ///
 /// Nothing else in the process may use stdin or stdout. A thread reads stdin, and after a shutdown
 /// it ends with the next line or with the process.
-pub async fn serve_stdio(
+pub fn serve_stdio(
     host: Host,
     options: ServerOptions,
     shutdown: CancellationToken,
-) -> Result<(), Error> {
-    // The session has been dropped by the time of the flush, which therefore waits for its end too.
-    let result = serve(&host, options, shutdown).await;
-    host.flush().await;
-    result
+) -> impl Future<Output = Result<(), Error>> + Send {
+    let serving = async move {
+        // The session has been dropped by the time of the flush, which so waits for its end too.
+        let result = serve(&host, options, shutdown).await;
+        host.flush().await;
+        result
+    };
+
+    // Once boxed, the future is compiled in this crate, and not again in the caller's.
+    serving.boxed()
 }
 
 async fn serve(

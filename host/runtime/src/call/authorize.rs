@@ -19,6 +19,7 @@ pub(super) struct Authorized<'a> {
     /// All that the plugin holds, if that is more than its policy's grants.
     grants: Option<Vec<Grant>>,
     approved: EarlierAnswers,
+    is_waiting: bool,
 }
 
 impl<'a> Authorized<'a> {
@@ -28,6 +29,7 @@ impl<'a> Authorized<'a> {
         let Approval {
             by: approved_by,
             given: approved,
+            is_waiting,
         } = call.collect_answer(record).await?;
         let (mut grants, changed) = call.stored_grants().await?;
 
@@ -64,6 +66,7 @@ impl<'a> Authorized<'a> {
                     access,
                     grants,
                     approved,
+                    is_waiting,
                 })
             }
             Decision::Ask { missing } => {
@@ -105,7 +108,13 @@ impl<'a> Authorized<'a> {
         &self.approved
     }
 
-    /// What to ask for after a failure: whatever the sandbox refused that the manifest does request.
+    /// Whether a question of this call was waiting when the attempt began.
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    /// What to ask for after a failure: whatever the sandbox refused that the manifest does
+    /// request.
     pub fn escalation(&self, activity: &Activity) -> Option<Permission> {
         if self.call.settings().approval_mode() == ApprovalMode::Never {
             return None;

@@ -26,9 +26,15 @@ impl Sealed<'_> {
         }
 
         let call = authorized.call();
-        call.report_success(record).await?;
+        let state = staged.reply.state.filter(|_| !call.is_dry_run());
 
-        if let Some(state) = staged.reply.state.filter(|_| !call.is_dry_run()) {
+        // A call that was idle and commits nothing has no question to withdraw and no denial to
+        // heed.
+        if authorized.is_waiting() || state.is_some() {
+            call.report_success(record).await?;
+        }
+
+        if let Some(state) = state {
             Box::pin(authorized.commit_state(state, record)).await?;
         }
         Ok(staged.reply.outcome)

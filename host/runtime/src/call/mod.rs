@@ -19,6 +19,7 @@ mod validate;
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use serde_json::Value;
 
 use self::approval::GivenAnswer;
@@ -128,10 +129,22 @@ impl Pipeline {
     }
 }
 
-impl Attempt<'_> {
+impl<'a> Attempt<'a> {
     /// Takes `call` as far as it can go without a person, after taking `answer` to its question.
     /// The call's arguments are left repaired.
-    pub async fn run(
+    ///
+    /// The future is boxed for two reasons. It is large, and would be copied into each of its
+    /// callers' in turn. And the body of an `async fn` is compiled again in each crate that awaits
+    /// it, at that crate's level of optimisation.
+    pub fn run(
+        self,
+        call: &'a mut Call,
+        answer: Option<GivenAnswer>,
+    ) -> BoxFuture<'a, Result<Outcome, Error>> {
+        Box::pin(self.run_to_outcome(call, answer))
+    }
+
+    async fn run_to_outcome(
         self,
         call: &mut Call,
         mut answer: Option<GivenAnswer>,
@@ -139,8 +152,7 @@ impl Attempt<'_> {
         loop {
             let mut record = CallRecord::new(self, &call.tool);
 
-            // Unboxed, this large future would be copied whole into each of its callers' in turn.
-            match Box::pin(self.steps(call, answer.take(), &mut record)).await {
+            match self.steps(call, answer.take(), &mut record).await {
                 Ok(outcome) => return record.finish(outcome),
                 Err(Exit::Outcome(outcome)) => return record.finish(*outcome),
                 Err(Exit::Fault(error)) => return Err(record.fail(error)),

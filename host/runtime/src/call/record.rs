@@ -73,7 +73,8 @@ impl<'a> CallRecord<'a> {
             .collect();
     }
 
-    /// Notes that the mode `never` refused to ask for `missing`. Returns the flags that would grant it.
+    /// Notes that the mode `never` refused to ask for `missing`. Returns the flags that would grant
+    /// it.
     pub fn denied_by_mode(&mut self, missing: &[Capability]) -> String {
         self.decided(Verdict::Deny, vec!["approval never".into()], missing);
 

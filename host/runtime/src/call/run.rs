@@ -21,7 +21,8 @@ use crate::types::text::tail;
 /// traceback.
 const LAST_OUTPUT_BYTES: usize = 2000;
 
-/// A call that has run and replied as its tool declares. Its changes are fixed, and not yet on disk.
+/// A call that has run and replied as its tool declares. Its changes are fixed, and not yet on
+/// disk.
 pub(super) struct Sealed<'a> {
     call: Authorized<'a>,
     staged: ProposedChanges,

@@ -106,7 +106,8 @@ impl ToolPolicy {
             plugin_settings.extend(section.settings.clone());
         }
 
-        // A tool is renamed when another claims its name, and must not escape its deny rules that way.
+        // A tool is renamed when another claims its name, and must not escape its deny rules that
+        // way.
         for capability in config
             .tools
             .get(&tool.usual_name())

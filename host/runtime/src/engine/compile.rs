@@ -22,7 +22,8 @@ pub(crate) const COMPILE: Job = Job {
     perform: compile,
 };
 
-/// Each compilation uses every core. Two may run, so that one slow plugin does not hold up the rest.
+/// Each compilation uses every core. Two may run, so that one slow plugin does not hold up the
+/// rest.
 const AT_ONCE: usize = 2;
 
 /// How long a plugin that passed a limit is refused untried. Otherwise each waiting call would

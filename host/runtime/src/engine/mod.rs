@@ -23,6 +23,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use futures::future::BoxFuture;
 use parking_lot::RwLock;
 use serde_json::Value;
 
@@ -176,7 +177,17 @@ impl Engine {
 
     /// The manifest that `code` gives when it is asked, holding no capabilities, or the one that
     /// follows from its types and their `docs`.
-    pub async fn describe(
+    ///
+    /// The future is boxed so that it is compiled in this crate alone.
+    pub fn describe<'a>(
+        self: &'a Arc<Self>,
+        code: &'a Arc<Code>,
+        docs: &'a Value,
+    ) -> BoxFuture<'a, Result<Description, LoadError>> {
+        Box::pin(self.load_description(code, docs))
+    }
+
+    async fn load_description(
         self: &Arc<Self>,
         code: &Arc<Code>,
         docs: &Value,

@@ -168,8 +168,8 @@ impl HostBuilder {
 
     /// Does the store's work on the thread that asks for it, which may then block.
     ///
-    /// This is for a program that does one thing and exits. It saves starting a thread, and a commit
-    /// that has begun always runs to its end.
+    /// This is for a program that does one thing and exits. It saves starting a thread, and a
+    /// commit that has begun always runs to its end.
     pub fn blocking_store(mut self) -> Self {
         self.store_threads = StoreThreads::Callers;
         self

@@ -55,7 +55,8 @@ impl Host {
         last.ok_or(Error::NothingToUndo)
     }
 
-    /// The changes still in effect that the session of `change` made in its workspace, newest first.
+    /// The changes still in effect that the session of `change` made in its workspace, newest
+    /// first.
     pub async fn session_changes(&self, change: &ChangeRecord) -> Result<Vec<ChangeRecord>, Error> {
         let mut changes = self
             .changes_in(change.workspace.clone(), usize::MAX)

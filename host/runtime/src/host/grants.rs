@@ -42,7 +42,8 @@ impl Host {
         Ok(grants)
     }
 
-    /// Grants a capability to the present bytes of a plugin, in this workspace, until it is revoked.
+    /// Grants a capability to the present bytes of a plugin, in this workspace, until it is
+    /// revoked.
     pub async fn grant(&self, plugin: &str, capability: &Capability) -> Result<(), Error> {
         let version = self.plugin(plugin).await?.version().clone();
         let capability = self.resolve(capability)?;
@@ -130,7 +131,8 @@ impl Host {
     }
 }
 
-/// Removes the stored grants of `plugin`, or those of them that `covering` covers, and returns them.
+/// Removes the stored grants of `plugin`, or those of them that `covering` covers, and returns
+/// them.
 pub(super) fn remove_grants(
     transaction: &dyn Transaction,
     plugin: &str,

@@ -181,7 +181,8 @@ impl Host {
         self.store.audit().newest(filter, limit, keep)
     }
 
-    /// One message for each `[plugins.NAME]` or `[tools.NAME]` in the config that applies to nothing.
+    /// One message for each `[plugins.NAME]` or `[tools.NAME]` in the config that applies to
+    /// nothing.
     pub async fn unmatched_config(&self) -> Vec<String> {
         unmatched_sections(self.settings().await.config(), &*self.listing().await)
     }
@@ -215,7 +216,8 @@ impl Host {
 }
 
 /// Does the work of a program that was named to [`HostBuilder::compiler`] and finds
-/// [`COMPILE_COMMAND`](crate::COMPILE_COMMAND) as its first argument. Return the result from `main`.
+/// [`COMPILE_COMMAND`](crate::COMPILE_COMMAND) as its first argument. Return the result from
+/// `main`.
 pub fn compile_child() -> ExitCode {
     serve_job(&[COMPILE, CHECK_ARGUMENTS, CHECK_OUTPUT])
 }

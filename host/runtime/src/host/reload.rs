@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::RwLock;
+use toolpen_files::real_path;
 
 use crate::call::Settings;
 use crate::catalog::Catalog;
@@ -10,7 +11,7 @@ use crate::config::flags::Flags;
 use crate::config::{ConfigFile, ConfigWatch};
 use crate::engine::Engine;
 use crate::services::ServiceSetup;
-use crate::types::error::Error;
+use crate::types::error::{ConfigError, Error};
 
 pub(super) type ErrorListener = Box<dyn Fn(&Error) + Send + Sync>;
 
@@ -42,7 +43,12 @@ impl SettingsSource {
     /// Makes the settings that these bytes of the config give, and applies their limits to what
     /// all versions share.
     pub fn load(&self, bytes: &[u8]) -> Result<Arc<Settings>, Error> {
-        let settings = ConfigFile::read(self.watch.path(), bytes, |file| {
+        let path = self.watch.path();
+        if !self.setup.own_paths.contains(&real_path(path, None)) {
+            return Err(ConfigError::Moved(path.to_owned()).into());
+        }
+
+        let settings = ConfigFile::read(path, bytes, |file| {
             Settings::take(file, &self.flags, &self.setup)
         })?;
 

@@ -192,7 +192,8 @@ impl Store {
                 })?;
             self.write_blocking(|transaction| transaction.remove_change(&record.id))?;
 
-            // The files are right again, and a log that is out of space must not keep anyone from them.
+            // The files are right again, and a log that is out of space must not keep anyone from
+            // them.
             let written = record.paths(&changes);
             let _ = self.audit().append(&AuditEntry {
                 written,

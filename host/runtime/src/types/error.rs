@@ -140,6 +140,11 @@ pub enum ConfigError {
         line: usize,
     },
 
+    /// A link on the way to the file has changed. Tools were kept only from the file that it led to
+    /// when the host started, so one of them may have written this one.
+    #[error("{} now leads to another file. Restart Toolpen to use it", .0.display())]
+    Moved(PathBuf),
+
     /// The file is not TOML, or a value in it has the wrong form.
     #[error("{}: {report}", path.display())]
     Invalid {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::error::Cause;
 
-/// Why a guest gave no reply of its own. Its `Display` completes the sentence "The tool was stopped:".
+/// Why a guest gave no reply of its own. Its `Display` completes the sentence "The tool was
+/// stopped:".
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Stop {
     #[error("its plugin cannot be loaded: {0}")]

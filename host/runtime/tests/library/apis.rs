@@ -1,4 +1,5 @@
-//! The shapes in `apis.json`, which `tests/clients/test_exports.py` checks against the official packages' types.
+//! The shapes in `apis.json`, which `tests/clients/test_exports.py` checks against the official
+//! packages' types.
 
 use serde_json::{Value, json};
 use toolpen_runtime::{Api, Call, NativeReply, Part};

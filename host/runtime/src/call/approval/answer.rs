@@ -192,7 +192,8 @@ impl Answering {
         Ok(returned)
     }
 
-    /// Stores what outlives the call in an approval: the confirmation of new bytes, and lasting grants.
+    /// Stores what outlives the call in an approval: the confirmation of new bytes, and lasting
+    /// grants.
     fn remember(
         &self,
         transaction: &dyn Transaction,

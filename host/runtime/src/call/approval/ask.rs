@@ -1,30 +1,21 @@
 //! The call's side of the state machine: collecting an answer, and asking a question.
 
-use jiff::Timestamp;
-use serde_json::Value;
-
 use super::answer::{GivenAnswer, answer};
 use super::machine::{CallEvent, Next};
 use super::{advance, withdraw};
 use crate::call::record::CallRecord;
 use crate::call::{Exit, Validated};
-use crate::services;
 use crate::store::{Answered, CallState, CommitLock, HeldReply, ProposedChanges, Transaction};
 use crate::types::audit::Verdict;
-use crate::types::caller::expiry;
 use crate::types::error::Error;
 use crate::types::limits::Limits;
 use crate::types::outcome::{Outcome, Status};
 use crate::types::question::{Answer, EarlierAnswers, Permission, Proposal, Question, Topic};
-use crate::types::text::{new_id, shortened};
+use crate::types::text::shortened;
 
 /// How many questions in a row one call may ask. Under `--yes`, a plugin that always needs one more
 /// thing would otherwise never end.
 const MAX_QUESTIONS: u32 = 32;
-
-/// How much of each string in the arguments a question shows, and how much of them all.
-const SHOWN_STRING_BYTES: usize = 300;
-const SHOWN_ARGUMENTS_BYTES: usize = 4000;
 
 /// What a person has approved for the attempt that is starting.
 #[derive(Default)]
@@ -32,6 +23,8 @@ pub(in crate::call) struct Approval {
     /// Who answered, if anybody has.
     pub by: Option<String>,
     pub given: EarlierAnswers,
+    /// Whether the call has a question that nobody has answered yet.
+    pub is_waiting: bool,
 }
 
 impl Validated<'_> {
@@ -71,8 +64,13 @@ impl Validated<'_> {
                 Ok(Approval {
                     by: Some(by),
                     given,
+                    is_waiting: false,
                 })
             }
+            Next::ProceedWhileWaiting => Ok(Approval {
+                is_waiting: true,
+                ..Approval::default()
+            }),
             // The files have changed since the reply was true of them, so this is a new call.
             Next::Reply(reply) if !reply.read_set.is_current() => Ok(Approval::default()),
             next => self
@@ -224,50 +222,12 @@ impl Validated<'_> {
     /// How the attempt ends, unless it goes on.
     fn exit_for(&self, next: Next, record: &mut CallRecord<'_>) -> Option<Exit> {
         Some(match next {
-            Next::Proceed | Next::ProceedApproved(_) => return None,
+            Next::Proceed | Next::ProceedWhileWaiting | Next::ProceedApproved(_) => return None,
             Next::Wait(question) => Outcome::waiting(*question).into(),
             Next::Restart(question) => Exit::Restart(question),
             Next::Deny(denial) => denied(*denial, record).into(),
             Next::Reply(reply) => already_applied(*reply, record).into(),
         })
-    }
-
-    fn question(&self, topic: Topic, effects: Vec<String>) -> Question {
-        let plugin = self.tool().plugin();
-        let pins = self
-            .policy()
-            .pins
-            .iter()
-            .cloned()
-            .chain([plugin.name().to_owned()]);
-
-        Question {
-            id: new_id(),
-            asked: Timestamp::now(),
-            expires: expiry(self.limits().question_lifetime),
-            tool: self.tool().name().to_owned(),
-            plugin: plugin.name().to_owned(),
-            digest: plugin.digest().to_owned(),
-            built_in: plugin.is_built_in(),
-            workspace: self.workspace().map(Into::into),
-            caller: self.caller().id().to_owned(),
-            arguments: self.shown_arguments(),
-            effects,
-            topic,
-            session_lifetime: self.caller().session_lifetime(),
-            pins: (!plugin.is_built_in()).then(|| (pins.collect(), plugin.manifest().clone())),
-        }
-    }
-
-    /// The arguments for a person to read. Each string is cut by itself, so that a long one cannot
-    /// hide the others.
-    fn shown_arguments(&self) -> String {
-        if let Some(bytes) = services::argument_bytes_to_show(self.tool().manifest()) {
-            return abridged(self.arguments(), bytes).to_string();
-        }
-
-        let json = abridged(self.arguments(), SHOWN_STRING_BYTES).to_string();
-        shortened(&json, SHOWN_ARGUMENTS_BYTES).into_owned()
     }
 }
 
@@ -289,7 +249,8 @@ fn can_commit_waiting_changes(transaction: &dyn Transaction, call: &str) -> Resu
             .is_none_or(|state| state.check(transaction).is_ok()))
 }
 
-/// Withdraws the oldest questions of `caller`, but never that of `call`, until it is within its limits.
+/// Withdraws the oldest questions of `caller`, but never that of `call`, until it is within its
+/// limits.
 fn make_room(
     transaction: &dyn Transaction,
     caller: &str,
@@ -348,16 +309,4 @@ fn already_applied(reply: HeldReply, record: &mut CallRecord<'_>) -> Outcome {
         "This call was already applied when the user approved it, and did not run again.".into(),
     );
     outcome
-}
-
-fn abridged(value: &Value, limit: usize) -> Value {
-    match value {
-        Value::String(text) => shortened(text, limit).into(),
-        Value::Array(items) => items.iter().map(|item| abridged(item, limit)).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (name.clone(), abridged(field, limit)))
-            .collect(),
-        scalar => scalar.clone(),
-    }
 }

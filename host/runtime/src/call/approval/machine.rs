@@ -43,6 +43,8 @@ pub(super) enum CallEvent {
 /// What the call does next.
 pub(super) enum Next {
     Proceed,
+    /// The call goes on, and its question stays for now.
+    ProceedWhileWaiting,
     /// The call goes on, with what a person has just approved.
     ProceedApproved(Box<Answered>),
     /// The attempt ends, and the call waits on this question.
@@ -117,7 +119,8 @@ pub(super) fn transition(state: CallState, event: CallEvent) -> (Option<CallStat
         }
 
         // A call is decided anew while its question waits, since grants or files may have changed.
-        (Idle | Waiting(_), Called) | (Idle, Succeeded) => (None, Next::Proceed),
+        (Waiting(_), Called) => (None, Next::ProceedWhileWaiting),
+        (Idle, Called | Succeeded) => (None, Next::Proceed),
 
         // These events are about a waiting question, and there is none.
         (

@@ -4,13 +4,15 @@
 //! the attempt, any process can take the answer, and the next identical call collects it.
 //!
 //! - `machine` says what each event does to a call's stored state. It is pure.
-//! - `ask` is the call's side: it reports events and acts on the result.
+//! - `ask` is the call's side: it reports events and acts on the result. `question` makes what
+//!   it asks.
 //! - `answer` is the person's side.
 //! - `versions` ties grants to a plugin's bytes, and hands them to new bytes.
 
 mod answer;
 mod ask;
 mod machine;
+mod question;
 mod versions;
 
 pub(crate) use self::answer::{GivenAnswer, answer};

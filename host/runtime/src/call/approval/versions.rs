@@ -1,7 +1,7 @@
 //! Grants belong to a plugin's bytes, and not to its name.
 //!
-//! A pin in the store ties a name to a digest. The pin with the name of the plugin itself guards its
-//! stored grants and its state. [`plugin_pin`] and [`tool_pin`] guard what the config and a
+//! A pin in the store ties a name to a digest. The pin with the name of the plugin itself guards
+//! its stored grants and its state. [`plugin_pin`] and [`tool_pin`] guard what the config and a
 //! server's flags grant. Bytes that meet a pin to other bytes run only after [`hand_over`].
 
 use std::sync::Arc;

@@ -61,7 +61,8 @@ impl Activity {
     }
 }
 
-/// Adds `line` to one of an activity's lists, unless it is there. A full list says that there were more.
+/// Adds `line` to one of an activity's lists, unless it is there. A full list says that there were
+/// more.
 pub(in crate::services) fn add_distinct(lines: &mut Vec<String>, line: String) {
     if lines.len() <= LISTED && !lines.contains(&line) {
         lines.push(if lines.len() < LISTED {

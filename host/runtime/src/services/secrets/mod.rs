@@ -118,7 +118,8 @@ impl Secrets {
                 });
             }
 
-            // A read fails if another process has just replaced the value. Then the new one is read.
+            // A read fails if another process has just replaced the value. Then the new one is
+            // read.
             let secret = self.read(name, &stored).await;
             if secret.is_ok()
                 || self

@@ -108,7 +108,8 @@ impl AuditLog {
     }
 }
 
-/// Asking for a file's times too would make Linux journal a new one at each write, which doubles an append's cost.
+/// Asking for a file's times too would make Linux journal a new one at each write, which doubles an
+/// append's cost.
 #[cfg(target_os = "linux")]
 fn size_and_links(file: &File) -> io::Result<(u64, u64)> {
     use rustix::fs::{AtFlags, StatxFlags, statx};

@@ -7,7 +7,8 @@ use toolpen_policy::Capability;
 use super::{ChangedPlugin, CommandApproval, Permission, Question, SandboxException, Topic};
 use crate::types::text::{command_line, shortened, visible, visible_lines};
 
-/// One fact about a [`Question`]. Its text is on one line, and has nothing that can act on a terminal.
+/// One fact about a [`Question`]. Its text is on one line, and has nothing that can act on a
+/// terminal.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Detail {
     /// A named value, such as a capability that the call needs.

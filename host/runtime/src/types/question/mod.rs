@@ -50,7 +50,8 @@ pub struct Question {
     /// What is asked.
     pub topic: Topic,
     pub(crate) session_lifetime: Duration,
-    /// The names that an approval pins to this digest, and the manifest to compare later bytes with.
+    /// The names that an approval pins to this digest, and the manifest to compare later bytes
+    /// with.
     pub(crate) pins: Option<(Vec<String>, Manifest)>,
 }
 
@@ -91,7 +92,8 @@ impl Question {
         permission.changed.is_some() || permission.leaves_sandbox() || !self.effects.is_empty()
     }
 
-    /// The capabilities that a lasting answer of this scope would grant, as a person would write them.
+    /// The capabilities that a lasting answer of this scope would grant, as a person would write
+    /// them.
     pub fn remembers(&self, scope: Scope) -> Vec<String> {
         let granted = self.granted_by(&Answer::Always { scope });
         let mut spellings: Vec<_> = granted

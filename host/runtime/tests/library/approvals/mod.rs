@@ -126,7 +126,8 @@ impl World {
     }
 
     async fn step(&mut self) {
-        // Faults show when several things happen to one call, so each step leans to the last call's file.
+        // Faults show when several things happen to one call, so each step leans to the last call's
+        // file.
         let file = match self.last.1 {
             Tool::Read(file) | Tool::Write(file) | Tool::Browse(file) if self.rng.bool() => file,
             _ => self.rng.usize(0..3),
@@ -198,7 +199,8 @@ impl World {
     }
 
     async fn answer_from_elsewhere(&mut self) {
-        // Ids are random, so the choice goes by age. The newest is the likeliest to be called again.
+        // Ids are random, so the choice goes by age. The newest is the likeliest to be called
+        // again.
         let pending = self.host().pending().await.unwrap();
         let chosen = if self.rng.bool() {
             pending.last()

@@ -58,8 +58,8 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// Lists every directory that `path_policy` shows, once, and examines only the entries whose access
-    /// may differ from their directory's.
+    /// Lists every directory that `path_policy` shows, once, and examines only the entries whose
+    /// access may differ from their directory's.
     pub fn of(
         path_policy: &PathPolicy,
         places: &Places,
