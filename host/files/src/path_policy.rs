@@ -36,6 +36,11 @@ impl PathPolicy {
         }
     }
 
+    /// Succeeds if `path` may be changed, and otherwise says why not.
+    pub fn check_write(&self, path: &Path) -> Result<(), Reason> {
+        self.gate.check_write(path)
+    }
+
     /// Whether a grant covers `path`, even if a rule refuses the path.
     pub fn is_granted(&self, path: &Path) -> bool {
         let access = self.gate.access();

@@ -78,7 +78,9 @@ pub enum PrepareError {
     #[error(transparent)]
     Digest(#[from] DigestMismatch),
     /// The source no longer has the files that the lockfile names.
-    #[error(transparent)]
+    #[error(
+        "its source has changed since it was locked, and `toolpen update` moves to the new version"
+    )]
     NotAsLocked(#[from] LockMismatch),
     /// The pinned key did not sign the plugin.
     #[error(transparent)]

@@ -12,7 +12,7 @@ use crate::support::network::{NETPROBE, hello};
 use crate::support::page::Page;
 use crate::support::server::{Server, TRANSPORTS, Transport};
 use crate::support::web::{Response, Web};
-use crate::support::{PROBE, Pen, STATEPROBE, text};
+use crate::support::{PROBE, Pen, Run, STATEPROBE, text};
 
 const DENY_RULE: &str = "[tools.read_file]\ndeny = ['read:a.txt']";
 
@@ -392,4 +392,51 @@ fn a_tool_cannot_change_the_config_by_replacing_a_link_to_it() {
         shown.contains("rules deny") && shown.contains("config"),
         "{shown}"
     );
+}
+
+#[test]
+fn a_rule_that_is_added_while_a_diff_waits_holds_for_that_diff() {
+    for (rule, reason) in [
+        ("[tools.write_file]\ndeny = ['write:src']", "denied"),
+        ("[files]\nprotect = ['src/*.rs']", "protected"),
+    ] {
+        // The approval comes from the same workspace and config, and then from neither.
+        for is_elsewhere in [false, true] {
+            let pen = Pen::new();
+            let config = if is_elsewhere {
+                pen.root.join("other.toml")
+            } else {
+                pen.home.join("config.toml")
+            };
+            fs::write(&config, "").unwrap();
+
+            let arguments = json!({"path": "src/x.rs", "content": "x"});
+            pen.call(
+                "write_file",
+                arguments,
+                &["--config", config.to_str().unwrap()],
+            )
+            .fails(3, "wants to change");
+            let question = pen.question();
+            let workspace = if is_elsewhere { ".." } else { "." };
+            let approve = || pen.run(&["approve", &question, "--always", "--workspace", workspace]);
+
+            fs::write(&config, rule).unwrap();
+            approve().fails(1, &format!("is now {reason}"));
+            assert!(!pen.workspace.join("src").exists());
+            assert!(!pen.run(&["grants"]).ok().contains("commit:"));
+
+            fs::write(&config, "").unwrap();
+            approve().ok();
+            assert!(pen.workspace.join("src/x.rs").exists());
+        }
+    }
+}
+
+#[test]
+fn a_config_that_comes_through_a_pipe_is_read_once() {
+    let pen = counting_pen();
+    let arguments = ["call", "read_file", "path=a.txt", "--config", "/dev/stdin"];
+
+    Run::of(&mut pen.command(&arguments), DENY_RULE.as_bytes()).fails(3, "rules deny read:a.txt");
 }

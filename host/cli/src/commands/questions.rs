@@ -136,7 +136,7 @@ impl Approve {
         let next = if is_commit {
             "The changes are committed, and `toolpen undo` takes them back"
         } else {
-            "The call goes through when it is made again"
+            "The call goes through when its session makes it again"
         };
         Ok(print(&format!("Approved {approved}. {next}."))?)
     }

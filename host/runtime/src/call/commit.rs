@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 use toolpen_files::ChangeSet;
 use toolpen_policy::{Capability, Facts, Review, review};
 
+use super::approval::withdraw;
 use super::record::CallRecord;
 use super::run::Sealed;
 use super::{Authorized, Exit};
@@ -30,8 +31,9 @@ impl Sealed<'_> {
 
         // A call that was idle and commits nothing has no question to withdraw and no denial to
         // heed.
-        if authorized.is_waiting() || state.is_some() {
-            call.report_success(record).await?;
+        let may_have_answer = authorized.is_waiting() || state.is_some();
+        if may_have_answer && call.report_success(None, record).await? {
+            Box::pin(call.withdraw_question()).await?;
         }
 
         if let Some(state) = state {
@@ -66,10 +68,7 @@ impl Authorized<'_> {
             .map(|change| change.path.as_path());
 
         match review(paths, call.workspace(), &facts) {
-            Review::Waived => {
-                call.report_success(record).await?;
-                Ok(self.commit_files(staged, record).await?)
-            }
+            Review::Waived => self.commit_files(staged, record).await,
             Review::Ask => {
                 // The held reply is delivered by a later attempt, which has no activity of its own.
                 record.annotate(&mut staged.reply.outcome);
@@ -111,11 +110,13 @@ impl Authorized<'_> {
         let call = self.call();
         let limit = call.limits().state;
         let start = record.take_start_entry();
+        let gate = record.commit_gate();
 
         // The entry is logged inside the transaction, so state that cannot be logged is not kept.
         let write = call.store().write(move |transaction, audit| {
             state.commit(transaction, limit)?;
             start.iter().try_for_each(|entry| audit.append(entry))?;
+            gate.pass()?;
 
             // Returning the changes keeps the plugin's lock until the transaction has ended.
             Ok(state)
@@ -130,7 +131,7 @@ impl Authorized<'_> {
         &self,
         staged: ProposedChanges,
         record: &mut CallRecord<'_>,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<Outcome, Exit> {
         let call = self.call();
         let ProposedChanges { changes, reply } = staged;
         let commit = Commit {
@@ -148,12 +149,24 @@ impl Authorized<'_> {
             limits: call.limits().clone(),
         };
 
-        let mut outcome = reply.outcome;
+        // The lock keeps anyone from answering the call's waiting diff until this has replaced it.
         let lock = call.store().lock_commits().await?;
-        let landing = call.store().commit(lock, commit, move |_, _, committed| {
-            committed.record.announce(&mut outcome);
-            Ok((outcome, committed.record.paths(committed.changes)))
-        });
+        let is_waiting = call.report_success(Some(&lock), record).await?;
+        let waiting_call = is_waiting.then(|| call.identity().to_owned());
+
+        let mut outcome = reply.outcome;
+        let gate = record.commit_gate();
+        let landing = call
+            .store()
+            .commit(lock, commit, move |transaction, _, committed| {
+                if let Some(call) = &waiting_call {
+                    withdraw(transaction, call)?;
+                }
+                gate.pass()?;
+
+                committed.record.announce(&mut outcome);
+                Ok((outcome, committed.record.paths(committed.changes)))
+            });
 
         let (outcome, written) = landing.await?;
         record.committed(written);

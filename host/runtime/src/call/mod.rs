@@ -66,6 +66,15 @@ pub(crate) struct Attempt<'a> {
     pub toolset: Option<&'a str>,
 }
 
+/// How an attempt goes on from the one before it.
+pub(crate) enum Resumption {
+    /// A person has answered the call's question.
+    Answer(GivenAnswer),
+    /// The question is gone. If an identical call has replaced it, this call waits on the new one.
+    /// Running again would replace that in turn, and the two calls would never stop.
+    QuestionGone,
+}
+
 /// Why a call leaves the pipeline before its end.
 enum Exit {
     Outcome(Box<Outcome>),
@@ -130,8 +139,7 @@ impl Pipeline {
 }
 
 impl<'a> Attempt<'a> {
-    /// Takes `call` as far as it can go without a person, after taking `answer` to its question.
-    /// The call's arguments are left repaired.
+    /// Takes `call` as far as it can go without a person. Its arguments are left repaired.
     ///
     /// The future is boxed for two reasons. It is large, and would be copied into each of its
     /// callers' in turn. And the body of an `async fn` is compiled again in each crate that awaits
@@ -139,20 +147,20 @@ impl<'a> Attempt<'a> {
     pub fn run(
         self,
         call: &'a mut Call,
-        answer: Option<GivenAnswer>,
+        resumption: Option<Resumption>,
     ) -> BoxFuture<'a, Result<Outcome, Error>> {
-        Box::pin(self.run_to_outcome(call, answer))
+        Box::pin(self.run_to_outcome(call, resumption))
     }
 
     async fn run_to_outcome(
         self,
         call: &mut Call,
-        mut answer: Option<GivenAnswer>,
+        mut resumption: Option<Resumption>,
     ) -> Result<Outcome, Error> {
         loop {
             let mut record = CallRecord::new(self, &call.tool);
 
-            match self.steps(call, answer.take(), &mut record).await {
+            match self.steps(call, resumption.take(), &mut record).await {
                 Ok(outcome) => return record.finish(outcome),
                 Err(Exit::Outcome(outcome)) => return record.finish(*outcome),
                 Err(Exit::Fault(error)) => return Err(record.fail(error)),
@@ -165,7 +173,7 @@ impl<'a> Attempt<'a> {
     async fn steps(
         self,
         call: &mut Call,
-        answer: Option<GivenAnswer>,
+        resumption: Option<Resumption>,
         record: &mut CallRecord<'_>,
     ) -> Result<Outcome, Exit> {
         let catalog = &self.pipeline.catalog;
@@ -187,8 +195,12 @@ impl<'a> Attempt<'a> {
 
         let listener = call.listener.clone();
         let validated = Validated::new(self, &tool, call).await?;
-        if let Some(answer) = answer {
-            Box::pin(validated.take_answer(answer, record)).await?;
+        match resumption {
+            Some(Resumption::Answer(answer)) => {
+                Box::pin(validated.take_answer(answer, record)).await?
+            }
+            Some(Resumption::QuestionGone) => Box::pin(validated.end_if_waiting()).await?,
+            None => {}
         }
 
         let authorized = Authorized::decide(validated, record).await?;

@@ -1,5 +1,6 @@
 //! The audit entry of a call, which is written however the call ends.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use toolpen_policy::{Capability, Places};
@@ -10,7 +11,7 @@ use crate::services::Activity;
 use crate::store::audit::AuditLog;
 use crate::store::{HeldReply, Receipt};
 use crate::types::audit::{AuditEntry, Event, Verdict, logged_path};
-use crate::types::error::Error;
+use crate::types::error::{CommitFailure, Error};
 use crate::types::outcome::{Outcome, Status};
 use crate::types::text::shortened;
 
@@ -22,8 +23,28 @@ pub(super) struct CallRecord<'a> {
     started: Instant,
     is_start_logged: bool,
     has_committed: bool,
+    gate: Option<CommitGate>,
     /// The engine fills this in when the tool has run.
     pub activity: Activity,
+}
+
+/// Settles the race between a commit on another thread and the cancelling of its call. Whichever
+/// comes first wins, so a call that is logged as cancelled has changed nothing.
+#[derive(Clone, Default)]
+pub(super) struct CommitGate(Arc<OnceLock<Status>>);
+
+impl CommitGate {
+    /// Lets the commit take its last step, unless the call has been cancelled.
+    pub fn pass(&self) -> Result<(), CommitFailure> {
+        match self.settle(Status::Done) {
+            Status::Done => Ok(()),
+            _ => Err(CommitFailure::Cancelled),
+        }
+    }
+
+    fn settle(&self, status: Status) -> Status {
+        *self.0.get_or_init(|| status)
+    }
 }
 
 impl<'a> CallRecord<'a> {
@@ -46,6 +67,7 @@ impl<'a> CallRecord<'a> {
             started: Instant::now(),
             is_start_logged: false,
             has_committed: false,
+            gate: None,
             activity: Activity::default(),
         }
     }
@@ -104,6 +126,11 @@ impl<'a> CallRecord<'a> {
             event: Event::Start,
             ..self.entry.clone()
         })
+    }
+
+    /// The gate that this call's commit must pass inside its last transaction.
+    pub fn commit_gate(&mut self) -> CommitGate {
+        self.gate.get_or_insert_default().clone()
     }
 
     /// Notes that the call's state, and its changes to these paths, have landed.
@@ -235,8 +262,29 @@ impl<'a> CallRecord<'a> {
 impl Drop for CallRecord<'_> {
     fn drop(&mut self) {
         if self.entry.outcome.is_none() {
+            let status = self
+                .gate
+                .as_ref()
+                .map_or(Status::Cancelled, |gate| gate.settle(Status::Cancelled));
+
             // The caller is gone, so there is nobody to tell if this fails.
-            let _ = self.write(Status::Cancelled);
+            let _ = self.write(status);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_either_cancelled_or_committed() {
+        let [cancelled, committed] = [(); 2].map(|()| CommitGate::default());
+
+        assert_eq!(cancelled.settle(Status::Cancelled), Status::Cancelled);
+        assert!(cancelled.pass().is_err());
+
+        assert!(committed.pass().is_ok());
+        assert_eq!(committed.settle(Status::Cancelled), Status::Done);
     }
 }

@@ -1,6 +1,7 @@
 //! One version of the config, with the flags, as calls use it.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,6 +19,7 @@ use crate::types::error::ConfigError;
 /// the config makes a new one.
 pub(crate) struct Settings {
     config: Config,
+    config_path: PathBuf,
     flags: Arc<Flags>,
     places: Places,
     services: Arc<Services>,
@@ -38,6 +40,7 @@ impl Settings {
         Ok(Self {
             services: Services::take(file, setup, &config.limits)?.into(),
             config,
+            config_path: file.path().to_owned(),
             flags: flags.clone(),
             places: setup.places.clone(),
             policies: Mutex::default(),
@@ -47,6 +50,10 @@ impl Settings {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    pub fn config_path(&self) -> &Path {
+        &self.config_path
     }
 
     pub fn flags(&self) -> &Flags {

@@ -33,10 +33,15 @@ pub(super) struct ToolPolicy {
 impl ToolPolicy {
     pub fn new(tool: &Arc<Tool>, settings: &Settings) -> Self {
         let limits = &settings.config().limits;
+
+        // A tool is renamed when another claims its name, and must not escape its rules that way.
+        let names = [tool.name(), &tool.usual_name()];
+        let is_built_in = includes(&Subject::BuiltIn, tool);
+
         let mut policy = Self {
             tool: Arc::downgrade(tool),
             grants: Vec::new(),
-            denies: Vec::new(),
+            denies: deny_rules(settings, tool.plugin().name(), &names, is_built_in),
             pins: Vec::new(),
             are_pins_checked: AtomicBool::new(tool.plugin().is_built_in()),
             timeout: limits.timeout,
@@ -97,24 +102,10 @@ impl ToolPolicy {
                 }
                 self.pins.push(pin);
             }
-            for capability in &section.deny {
-                self.deny(capability, places);
-            }
 
             self.timeout = section.timeout.unwrap_or(self.timeout);
             self.memory = section.memory.unwrap_or(self.memory);
             plugin_settings.extend(section.settings.clone());
-        }
-
-        // A tool is renamed when another claims its name, and must not escape its deny rules that
-        // way.
-        for capability in config
-            .tools
-            .get(&tool.usual_name())
-            .iter()
-            .flat_map(|section| &section.deny)
-        {
-            self.deny(capability, places);
         }
 
         let workspace = Value::from(places.workspace.as_ref().map(|path| path.to_string_lossy()));
@@ -145,13 +136,6 @@ impl ToolPolicy {
             }
         }
 
-        let usual_name = tool.usual_name();
-        for (subject, capability) in &flags.deny {
-            if includes(subject, tool) || subject.name() == Some(&usual_name) {
-                self.deny(capability, places);
-            }
-        }
-
         self.timeout = flags.timeout.unwrap_or(self.timeout);
     }
 
@@ -163,19 +147,50 @@ impl ToolPolicy {
             });
         }
     }
+}
 
-    /// Denying a link denies both its own name and where it leads, even out of the workspace.
-    fn deny(&mut self, capability: &Capability, places: &Places) {
-        let Some(anchored) = capability.anchored(places) else {
-            return;
+/// What the config and the flags deny to the tool of `plugin` that goes by `tool_names`.
+pub(super) fn deny_rules(
+    settings: &Settings,
+    plugin: &str,
+    tool_names: &[&str],
+    is_built_in: bool,
+) -> Vec<Capability> {
+    let config = settings.config();
+    let tool_sections = tool_names.iter().filter_map(|&name| config.tools.get(name));
+    let in_config = config
+        .plugins
+        .get(plugin)
+        .into_iter()
+        .chain(tool_sections)
+        .flat_map(|section| &section.deny);
+
+    let in_flags = settings
+        .flags()
+        .deny
+        .iter()
+        .filter(|(subject, _)| match subject {
+            Subject::All => true,
+            Subject::BuiltIn => is_built_in,
+            Subject::Named(name) => name == plugin || tool_names.contains(&name.as_str()),
+        });
+
+    let mut rules = Vec::new();
+    for capability in in_config.chain(in_flags.map(|(_, capability)| capability)) {
+        let Some(anchored) = capability.anchored(settings.places()) else {
+            continue;
         };
-        let target = with_real_path(anchored.clone(), &Places::default());
 
-        if target != anchored {
-            self.denies.push(anchored);
+        // Denying a link denies both its own name and where it leads, even out of the workspace.
+        let target = with_real_path(anchored.clone(), &Places::default());
+        for rule in [anchored, target] {
+            if !rules.contains(&rule) {
+                rules.push(rule);
+            }
         }
-        self.denies.push(target);
     }
+
+    rules
 }
 
 fn includes(subject: &Subject, tool: &Tool) -> bool {

@@ -43,6 +43,10 @@ impl ConfigFile<'_> {
         Ok(value)
     }
 
+    pub fn path(&self) -> &Path {
+        self.path
+    }
+
     /// The value of `key`, or the default if the file does not have it.
     pub fn take<T: Default + DeserializeOwned>(
         &mut self,

@@ -26,7 +26,7 @@ use toolpen_policy::{ApprovalMode, Capability, expand_home};
 pub(crate) use self::file::{ConfigFile, without_passwords};
 use self::tokens::Token;
 use self::toolset::Toolset;
-pub(crate) use self::watch::ConfigWatch;
+pub(crate) use self::watch::{ConfigWatch, is_stream};
 use crate::types::error::ConfigError;
 use crate::types::limits::Limits;
 

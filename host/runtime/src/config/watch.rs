@@ -20,6 +20,8 @@ pub(crate) struct ConfigWatch {
     path: PathBuf,
     /// Whether a missing file is an error. Otherwise it is the same as an empty one.
     is_required: bool,
+    /// Whether the file is a pipe or the like, which is empty when it is read again.
+    is_stream: bool,
     /// The fingerprint that is known to stand for `contents`.
     fingerprint: Mutex<Option<Fingerprint>>,
     /// Held while an edit is read and applied, so that calls wait for the edit.
@@ -35,6 +37,7 @@ impl ConfigWatch {
         let contents = Ok(bytes.clone()).into();
         Ok((
             Self {
+                is_stream: is_stream(&path),
                 path,
                 is_required,
                 fingerprint: Mutex::new(fingerprint),
@@ -51,7 +54,7 @@ impl ConfigWatch {
     /// Whether the file is certainly as it was last read. This costs one `stat`.
     pub fn is_unchanged(&self) -> bool {
         let now = Some(Fingerprint::of(&self.path));
-        *self.fingerprint.lock() == now
+        self.is_stream || *self.fingerprint.lock() == now
     }
 
     /// Reads the file again, and gives its bytes to `apply` if they are new.
@@ -88,6 +91,11 @@ impl ConfigWatch {
 
         Fingerprint::of(&self.path) == *fingerprint
     }
+}
+
+/// Whether `path` exists and is not a regular file.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }
 
 fn read(path: &Path, is_required: bool) -> io::Result<Vec<u8>> {

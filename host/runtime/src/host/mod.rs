@@ -146,7 +146,8 @@ impl Host {
 
     /// Answers a waiting question, and returns it. `by` says who answered, for the audit log.
     ///
-    /// Approved changes are committed at once. If they cannot be, this fails with
+    /// Approved changes are committed at once. If they cannot be, or the config now forbids them,
+    /// this fails with
     /// [`Error::NotCommitted`] and grants nothing. The question is then gone if the files have
     /// changed since it was asked, and otherwise still waits.
     pub async fn answer(&self, id: &str, answer: &Answer, by: &str) -> Result<Question, Error> {
@@ -155,10 +156,21 @@ impl Host {
             answer: answer.clone(),
             by: by.to_owned(),
         };
-        let settings = self.settings().await;
+        let mut settings = self.settings().await;
 
-        let (question, _) =
-            approval::answer(&self.store, &settings.config().limits, given, None).await?;
+        // Changes are checked against the rules of their own host, whichever host approves them.
+        let id = id.to_owned();
+        let waiting = self
+            .store
+            .read(move |transaction| transaction.waiting_question(&id))
+            .await?;
+        if let Some((question, _)) =
+            waiting.filter(|(question, _)| question.is_about_changes() && !answer.is_denial())
+        {
+            settings = self.settings.of_asker(settings, &question)?;
+        }
+
+        let (question, _) = approval::answer(&self.store, &settings, given, None).await?;
         Ok(question)
     }
 
@@ -203,8 +215,8 @@ impl Host {
     /// Waits for the writes that dropped calls and sessions have left running, such as a cancelled
     /// commit that is being rolled back.
     ///
-    /// Dropping a Tokio runtime waits for them too. Call this before the process exits in any other
-    /// way.
+    /// Call this before the process exits. Otherwise the next host to start rolls such a commit
+    /// back, and what a session left behind stays until it expires.
     pub async fn flush(&self) {
         self.store.flush().await;
     }

@@ -8,10 +8,11 @@ use toolpen_files::real_path;
 use crate::call::Settings;
 use crate::catalog::Catalog;
 use crate::config::flags::Flags;
-use crate::config::{ConfigFile, ConfigWatch};
+use crate::config::{ConfigFile, ConfigWatch, is_stream};
 use crate::engine::Engine;
 use crate::services::ServiceSetup;
 use crate::types::error::{ConfigError, Error};
+use crate::types::question::Question;
 
 pub(super) type ErrorListener = Box<dyn Fn(&Error) + Send + Sync>;
 
@@ -97,6 +98,29 @@ impl LiveSettings {
         }
 
         self.loaded.read().clone()
+    }
+
+    /// The settings under the config file and the workspace that `question` was asked with. Those
+    /// are usually this host's `own`.
+    pub fn of_asker(
+        &self,
+        own: Arc<Settings>,
+        question: &Question,
+    ) -> Result<Arc<Settings>, Error> {
+        let path = question.config.as_deref().filter(|path| !is_stream(path));
+        let path = path.unwrap_or(own.config_path());
+        if path == own.config_path() && question.workspace == own.places().workspace {
+            return Ok(own);
+        }
+
+        let mut setup = self.setup().clone();
+        setup.places.workspace.clone_from(&question.workspace);
+
+        let (_, bytes) = ConfigWatch::open(path.to_owned(), false)?;
+        let settings = ConfigFile::read(path, &bytes, |file| {
+            Settings::take(file, &Arc::default(), &setup)
+        })?;
+        Ok(settings.into())
     }
 
     fn apply(&self, bytes: Result<Vec<u8>, Error>) {

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 
 use super::Host;
 use crate::call::approval::GivenAnswer;
-use crate::call::{Attempt, Call};
+use crate::call::{Attempt, Call, Resumption};
 use crate::catalog::Tool;
 use crate::types::caller::Caller;
 use crate::types::error::Error;
-use crate::types::outcome::Outcome;
+use crate::types::outcome::{Outcome, Status};
 use crate::types::question::{Answer, Approver, Question};
 
 /// How often a call whose approver is thinking looks whether someone else has answered.
@@ -20,6 +20,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// The error itself quotes the config, which is not for the model to read.
 const BROKEN_CONFIG_NOTE: &str = "Toolpen's config file has an error, so this call ran under its last good \
                                   version. The user can run `toolpen doctor` to see the error.";
+
+const LATE_DENIAL: &str = "The user denied this call, and it went no further. Do not try it again. Its question \
+                           had expired, or been settled by an identical call.";
 
 /// A caller: the unit that `session` answers, and questions, belong to.
 pub struct Session {
@@ -114,7 +117,8 @@ impl Session {
             answer: answer.clone(),
             by: by.to_owned(),
         };
-        self.attempt(&mut call, Some(given)).await
+        self.attempt(&mut call, Some(Resumption::Answer(given)))
+            .await
     }
 
     /// The outcome of the call that asked `question`, if that is this session's and still waits.
@@ -143,7 +147,7 @@ impl Session {
     async fn attempt(
         &self,
         call: &mut Call,
-        answer: Option<GivenAnswer>,
+        resumption: Option<Resumption>,
     ) -> Result<Outcome, Error> {
         let loaded = self.host.settings.current().await;
         let attempt = Attempt {
@@ -153,7 +157,7 @@ impl Session {
             toolset: self.toolset.as_deref(),
         };
 
-        let mut outcome = attempt.run(call, answer).await?;
+        let mut outcome = attempt.run(call, resumption).await?;
         if loaded.error.is_some() {
             outcome.notes.push(BROKEN_CONFIG_NOTE.into());
         }
@@ -169,24 +173,38 @@ impl Session {
         approver: &impl Approver,
     ) -> Result<Outcome, Error> {
         while let Some(question) = &outcome.question {
+            let mut is_denied = false;
             let resumed = tokio::select! {
                 biased;
                 answer = approver.ask(question) => {
                     let Some(answer) = answer else { break };
+                    is_denied = answer.is_denial();
+
                     let by = approver.name().to_owned();
                     let given = GivenAnswer { question: question.id.clone(), answer, by };
-                    self.attempt(&mut call, Some(given)).await
+                    self.attempt(&mut call, Some(Resumption::Answer(given))).await
                 }
                 gone = self.until_gone(&question.id), if approver.can_be_interrupted() => Err(gone),
             };
 
             outcome = match resumed {
+                // Another attempt might be allowed by now, and would override the person's denial.
+                Err(Error::NoQuestion(_)) if is_denied => {
+                    return Ok(Outcome::new(Status::Denied, LATE_DENIAL));
+                }
                 // Someone else answered first, and another attempt finds out how.
                 Err(Error::NoQuestion(_)) if question.expires > Timestamp::now() => {
-                    self.attempt(&mut call, None).await?
+                    self.attempt(&mut call, Some(Resumption::QuestionGone))
+                        .await?
                 }
                 // The question has expired. Nobody is asked again, since nobody seems to be there.
-                Err(Error::NoQuestion(_)) => return self.attempt(&mut call, None).await,
+                Err(Error::NoQuestion(_)) => {
+                    let mut outcome = self.attempt(&mut call, None).await?;
+                    outcome.notes.push(
+                        "An earlier question of this call expired before it was answered.".into(),
+                    );
+                    return Ok(outcome);
+                }
                 resumed => resumed?,
             };
         }

@@ -20,10 +20,11 @@ mod secrets;
 mod sql;
 mod state;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolpen_files::{ChangeSet, Reason};
 use toolpen_policy::{Capability, Places, ToolManifest, Want};
 
 pub(crate) use self::bindings::exports::toolpen::plugin::tools::{
@@ -49,6 +50,7 @@ use crate::types::limits::Limits;
 use crate::types::question::Permission;
 
 /// What the services are made from besides the config. This lasts as long as the host.
+#[derive(Clone)]
 pub(crate) struct ServiceSetup {
     pub home: Home,
     pub places: Places,
@@ -122,6 +124,15 @@ impl Services {
             .into_iter()
             .chain(secrets.variables())
             .chain(sql.variables())
+    }
+
+    /// The first of `changes` that the config or one of `denies` forbids, and why.
+    pub fn first_forbidden<'a>(
+        &self,
+        changes: &'a ChangeSet,
+        denies: Vec<Capability>,
+    ) -> Option<(&'a Path, Reason)> {
+        self.fs.first_forbidden(changes, denies)
     }
 
     /// Starts and ends an OS sandbox like those that native commands run in.

@@ -174,7 +174,7 @@ impl Store {
         });
 
         finished.map_err(|error| match error {
-            Error::NotCommitted(_) | Error::NoQuestion(_) => error,
+            Error::NotCommitted(_) => error,
             fault => CommitFailure::NotRecorded(fault.into()).into(),
         })
     }

@@ -150,10 +150,15 @@ impl Store {
 
         // Whatever is left behind is harmless: no other session has this id, and it all expires.
         let (store, id) = (self.clone(), id.to_owned());
-        let end = move || drop(store.write_blocking(|transaction| transaction.end_session(&id)));
+        let end = move |transaction: &dyn Transaction| transaction.end_session(&id);
+
         match Handle::try_current() {
-            Ok(runtime) => drop(self.0.jobs.spawn_blocking_on(end, &runtime)),
-            Err(_) => end(),
+            Ok(runtime) => {
+                let queued =
+                    async move { store.write(move |transaction, _| end(transaction)).await };
+                self.0.jobs.spawn_on(queued, &runtime);
+            }
+            Err(_) => drop(store.write_blocking(end)),
         }
     }
 

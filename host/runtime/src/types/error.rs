@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
-use toolpen_files::CommitError;
+use toolpen_files::{CommitError, Reason};
 use toolpen_policy::Capability;
 
 use super::limits::exceeded;
@@ -42,7 +42,7 @@ pub enum Error {
 
     /// No waiting question has this id.
     #[error(
-        "no question `{0}` is waiting: it was answered, or it expired. `toolpen pending` lists the ones that are"
+        "no question `{0}` is waiting: it was answered or replaced, or it expired. `toolpen pending` lists the ones that are"
     )]
     NoQuestion(String),
 
@@ -247,6 +247,15 @@ pub enum CommitFailure {
     /// This file has changed since the change that was to be undone.
     #[error("{} has changed since, and undoing would overwrite that. Undo the later changes first", .0.display())]
     UndoConflict(PathBuf),
+
+    /// A rule that was made after the changes were staged forbids one of them.
+    #[error("{} is now {reason}", path.display())]
+    Forbidden {
+        /// The first such path.
+        path: PathBuf,
+        /// Which kind of rule forbids it.
+        reason: Reason,
+    },
 
     /// The plugin's state is no longer as the call saw it.
     #[error("the plugin's state changed after the call saw it. Make the call again")]

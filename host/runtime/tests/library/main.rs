@@ -8,6 +8,7 @@ mod approvals;
 mod cancelling;
 mod layers;
 mod native;
+mod races;
 
 use std::path::Path;
 

@@ -2,21 +2,24 @@
 
 use std::sync::Arc;
 
+use toolpen_files::ChangeSet;
 use toolpen_policy::{Capability, Source};
 
 use super::machine::CallEvent;
 use super::versions::{Handover, claim_pins, hand_over};
 use super::{advance, withdraw};
+use crate::call::Settings;
+use crate::call::record::CommitGate;
+use crate::call::tool_policy::deny_rules;
 use crate::store::audit::AuditLog;
 use crate::store::{
     Commit, CommitLock, Committed, GrantHolder, HeldReply, ProposedChanges, Receipt, Store,
     Transaction,
 };
-use crate::types::audit::{AuditEntry, Event, Verdict};
+use crate::types::audit::{AuditEntry, Event, Verdict, relative_path};
 use crate::types::caller::expiry;
 use crate::types::change::ChangeRecord;
-use crate::types::error::Error;
-use crate::types::limits::Limits;
+use crate::types::error::{CommitFailure, Error};
 use crate::types::question::{Answer, Question};
 
 /// A person's answer to the question with some id.
@@ -27,30 +30,36 @@ pub(crate) struct GivenAnswer {
     pub by: String,
 }
 
+/// A call that brings the answer to its own question with it.
+pub(crate) struct PresentCall {
+    pub(super) identity: String,
+    pub(super) gate: CommitGate,
+}
+
 /// An answer that is being taken.
 struct Answering {
     given: GivenAnswer,
-    /// The identity of the call that brought the answer with it, if one did.
-    present_call: Option<String>,
+    present_call: Option<PresentCall>,
 }
 
-/// Answers a waiting question, and returns it. Approved changes are committed at once.
+/// Answers a waiting question, and returns it. Approved changes are committed at once,
+/// unless `settings`, which are those of the question's own workspace, now forbid them.
 ///
 /// With `present_call`, only that call's own question is answered, and the reply that its approved
 /// changes release is returned. Without, that reply is kept for the call to collect.
 pub(crate) async fn answer(
     store: &Store,
-    limits: &Arc<Limits>,
+    settings: &Settings,
     given: GivenAnswer,
-    present_call: Option<&str>,
+    present_call: Option<PresentCall>,
 ) -> Result<(Question, Option<HeldReply>), Error> {
     let answering = Arc::new(Answering {
         given,
-        present_call: present_call.map(Into::into),
+        present_call,
     });
 
     let finding = answering.clone();
-    let (question, _) = store
+    let (question, call) = store
         .read(move |transaction| finding.find(transaction))
         .await?;
 
@@ -63,7 +72,9 @@ pub(crate) async fn answer(
 
     let reply = match lock {
         Some(lock) if !answering.given.answer.is_denial() => {
-            answering.commit(store, lock, limits, &question).await?
+            answering
+                .commit(store, lock, settings, &question, call)
+                .await?
         }
         _ => {
             store
@@ -83,7 +94,7 @@ impl Answering {
         let is_ours = |(_, call): &(Question, String)| {
             self.present_call
                 .as_ref()
-                .is_none_or(|present| present == call)
+                .is_none_or(|present| present.identity == *call)
         };
 
         waiting
@@ -117,8 +128,9 @@ impl Answering {
         self: Arc<Self>,
         store: &Store,
         lock: CommitLock,
-        limits: &Arc<Limits>,
+        settings: &Settings,
         question: &Question,
+        call: String,
     ) -> Result<Option<HeldReply>, Error> {
         let loading = self.clone();
         let proposed = store.read(move |transaction| {
@@ -128,6 +140,7 @@ impl Answering {
                 .ok_or(Error::NoQuestion(question.id))
         });
         let ProposedChanges { changes, mut reply } = proposed.await?;
+        check_rules(settings, question, &changes)?;
         store.audit().append(&self.answer_entry(question, &[]))?;
 
         let commit = Commit {
@@ -136,12 +149,12 @@ impl Answering {
             state: reply.state.take(),
             by: self.given.by.clone(),
             is_undoable: true,
-            limits: limits.clone(),
+            limits: settings.config().limits.clone(),
         };
-        let finishing = self.clone();
+        let (finishing, approved) = (self.clone(), question.clone());
         let landed = store
             .commit(lock, commit, move |transaction, audit, committed| {
-                finishing.finish(transaction, audit, &committed, reply)
+                finishing.finish(transaction, audit, &approved, &call, &committed, reply)
             })
             .await;
 
@@ -163,10 +176,14 @@ impl Answering {
         &self,
         transaction: &dyn Transaction,
         audit: &AuditLog,
+        question: &Question,
+        call: &str,
         Committed { record, changes }: &Committed<'_>,
         mut reply: HeldReply,
     ) -> Result<Option<HeldReply>, Error> {
-        let (question, call) = self.find(transaction)?;
+        if let Some(present) = &self.present_call {
+            present.gate.pass()?;
+        }
 
         reply.receipt = Receipt {
             question: question.id.clone(),
@@ -181,12 +198,12 @@ impl Answering {
             reply.read_set.update(changes);
             (None, Some(reply.into()))
         };
-        advance(transaction, &call, CallEvent::Committed { reply: kept })?;
+        advance(transaction, call, CallEvent::Committed { reply: kept })?;
 
-        self.remember(transaction, audit, &question)?;
+        self.remember(transaction, audit, question)?;
         let granted = question.granted_by(&self.given.answer);
         if !granted.is_empty() {
-            audit.append(&self.entry(Event::Grant, &question, &granted))?;
+            audit.append(&self.entry(Event::Grant, question, &granted))?;
         }
 
         Ok(returned)
@@ -271,6 +288,26 @@ impl Answering {
             )
         }
     }
+}
+
+/// A deny rule beats an approval, even one that was added while the question waited.
+fn check_rules(
+    settings: &Settings,
+    question: &Question,
+    changes: &ChangeSet,
+) -> Result<(), CommitFailure> {
+    let denies = deny_rules(
+        settings,
+        &question.plugin,
+        &[&question.tool],
+        question.built_in,
+    );
+    let Some((path, reason)) = settings.services().first_forbidden(changes, denies) else {
+        return Ok(());
+    };
+
+    let path = relative_path(path, question.workspace.as_deref()).to_owned();
+    Err(CommitFailure::Forbidden { path, reason })
 }
 
 fn change_record(question: &Question) -> ChangeRecord {

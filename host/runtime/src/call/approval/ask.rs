@@ -1,6 +1,6 @@
 //! The call's side of the state machine: collecting an answer, and asking a question.
 
-use super::answer::{GivenAnswer, answer};
+use super::answer::{GivenAnswer, PresentCall, answer};
 use super::machine::{CallEvent, Next};
 use super::{advance, withdraw};
 use crate::call::record::CallRecord;
@@ -35,21 +35,51 @@ impl Validated<'_> {
         given: GivenAnswer,
         record: &mut CallRecord<'_>,
     ) -> Result<(), Exit> {
-        match answer(self.store(), self.limits(), given, Some(self.identity())).await {
+        let denial = given
+            .answer
+            .is_denial()
+            .then(|| (given.answer.clone(), given.by.clone()));
+        let present = PresentCall {
+            identity: self.identity().to_owned(),
+            gate: record.commit_gate(),
+        };
+
+        match answer(self.store(), self.settings(), given, Some(present)).await {
             Ok((_, Some(reply))) => Err(record.released(reply).into()),
             Ok((_, None)) => Ok(()),
-            // If someone else answered first, the call goes on by their answer.
-            Err(gone @ Error::NoQuestion(_)) => match self.stored_state().await? {
-                CallState::Answered(_) | CallState::Applied { .. } => Ok(()),
-                CallState::Idle | CallState::Waiting(_) => Err(gone.into()),
+            // If someone else answered first, the call goes on by their answer. But a denial stops a
+            // call that has yet to use their approval.
+            Err(gone @ Error::NoQuestion(_)) => match (self.stored_state().await?, denial) {
+                (CallState::Answered(first), Some((answer, by))) if !first.answer.is_denial() => {
+                    self.report(CallEvent::Called, None).await?;
+                    Err(denied(
+                        Answered {
+                            answer,
+                            by,
+                            ..*first
+                        },
+                        record,
+                    )
+                    .into())
+                }
+                (CallState::Answered(_) | CallState::Applied { .. }, _) => Ok(()),
+                (CallState::Idle | CallState::Waiting(_), _) => Err(gone.into()),
             },
             Err(fault) => Err(fault.into()),
         }
     }
 
+    /// Ends the attempt with the call's waiting question, if it has one.
+    pub async fn end_if_waiting(&self) -> Result<(), Exit> {
+        match self.stored_state().await? {
+            CallState::Waiting(question) => Err(Outcome::waiting(*question).into()),
+            _ => Ok(()),
+        }
+    }
+
     /// Reports that the call is made. It ends here if a denial or a held reply waits for it.
     pub async fn collect_answer(&self, record: &mut CallRecord<'_>) -> Result<Approval, Exit> {
-        match self.report(CallEvent::Called).await? {
+        match self.report(CallEvent::Called, None).await? {
             Next::ProceedApproved(answered) => {
                 let Answered {
                     question,
@@ -79,11 +109,33 @@ impl Validated<'_> {
         }
     }
 
-    /// Reports that the call needs nobody, which withdraws its question. It ends here instead if a
-    /// person answered that question while it ran.
-    pub async fn report_success(&self, record: &mut CallRecord<'_>) -> Result<(), Exit> {
-        let next = self.report(CallEvent::Succeeded).await?;
-        self.exit_for(next, record).map_or(Ok(()), Err)
+    /// Reports that the call is about to commit, and says whether it still has a question waiting.
+    /// The call ends here instead if a person answered that question while it ran.
+    pub async fn report_success(
+        &self,
+        lock: Option<&CommitLock>,
+        record: &mut CallRecord<'_>,
+    ) -> Result<bool, Exit> {
+        let next = self.report(CallEvent::Succeeded, lock).await?;
+        let is_waiting = matches!(next, Next::ProceedWhileWaiting);
+
+        self.exit_for(next, record).map_or(Ok(is_waiting), Err)
+    }
+
+    /// Withdraws the question of a call that has succeeded without changing a file. A diff that can
+    /// still be committed stays, because this attempt has made nothing to take its place.
+    pub async fn withdraw_question(&self) -> Result<(), Error> {
+        let _lock = self
+            .lock_if_changes_wait(&self.stored_state().await?)
+            .await?;
+        if self.can_commit_waiting_changes().await? {
+            return Ok(());
+        }
+
+        let call = self.identity().to_owned();
+        self.store()
+            .write(move |transaction, _| withdraw(transaction, &call))
+            .await
     }
 
     pub async fn ask_permission(
@@ -140,15 +192,16 @@ impl Validated<'_> {
         question: Question,
         staged: Option<ProposedChanges>,
     ) -> Result<Next, Error> {
-        let _lock = self
+        let lock = self
             .lock_if_changes_wait(&self.stored_state().await?)
             .await?;
+        let can_commit_earlier =
+            lock.is_some() && staged.is_none() && self.can_commit_waiting_changes().await?;
+
         let (call, limits) = (self.identity().to_owned(), self.limits().clone());
         self.caller().note_question();
 
         let write = self.store().write(move |transaction, _| {
-            let can_commit_earlier =
-                staged.is_none() && can_commit_waiting_changes(transaction, &call)?;
             let next = advance(
                 transaction,
                 &call,
@@ -170,7 +223,7 @@ impl Validated<'_> {
     }
 
     /// Reports an event that leaves an idle call idle, and so seldom needs a write.
-    async fn report(&self, event: CallEvent) -> Result<Next, Error> {
+    async fn report(&self, event: CallEvent, held: Option<&CommitLock>) -> Result<Next, Error> {
         if !self.caller().may_have_asked() {
             return Ok(Next::Proceed);
         }
@@ -181,7 +234,10 @@ impl Validated<'_> {
                 return Ok(Next::Proceed);
             }
 
-            let _lock = self.lock_if_changes_wait(&state).await?;
+            let _lock = match held {
+                Some(_) => None,
+                None => self.lock_if_changes_wait(&state).await?,
+            };
             let call = self.identity().to_owned();
             self.store()
                 .write(move |transaction, _| advance(transaction, &call, event))
@@ -219,6 +275,29 @@ impl Validated<'_> {
         }
     }
 
+    /// Whether the call has changes waiting that still fit the disk and the plugin's state.
+    async fn can_commit_waiting_changes(&self) -> Result<bool, Error> {
+        let call = self.identity().to_owned();
+
+        let read = self.store().read(move |transaction| {
+            let CallState::Waiting(question) = transaction.call_state(&call)? else {
+                return Ok(false);
+            };
+            let Some(ProposedChanges { mut changes, reply }) =
+                transaction.proposed_changes(&question.id)?
+            else {
+                return Ok(false);
+            };
+
+            changes.settle_directories();
+            Ok(changes.check().is_ok()
+                && reply
+                    .state
+                    .is_none_or(|state| state.check(transaction).is_ok()))
+        });
+        read.await
+    }
+
     /// How the attempt ends, unless it goes on.
     fn exit_for(&self, next: Next, record: &mut CallRecord<'_>) -> Option<Exit> {
         Some(match next {
@@ -229,24 +308,6 @@ impl Validated<'_> {
             Next::Reply(reply) => already_applied(*reply, record).into(),
         })
     }
-}
-
-/// Whether `call` has changes waiting that still fit the disk and the plugin's state.
-fn can_commit_waiting_changes(transaction: &dyn Transaction, call: &str) -> Result<bool, Error> {
-    let CallState::Waiting(question) = transaction.call_state(call)? else {
-        return Ok(false);
-    };
-    let Some(ProposedChanges { mut changes, reply }) =
-        transaction.proposed_changes(&question.id)?
-    else {
-        return Ok(false);
-    };
-
-    changes.settle_directories();
-    Ok(changes.check().is_ok()
-        && reply
-            .state
-            .is_none_or(|state| state.check(transaction).is_ok()))
 }
 
 /// Withdraws the oldest questions of `caller`, but never that of `call`, until it is within its

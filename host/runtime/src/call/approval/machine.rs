@@ -5,7 +5,7 @@
 //!   Idle ───────────▶ Waiting ───────────▶ Answered ── the call collects the answer ──▶ Idle
 //!    ▲                 │   │
 //!    └─────────────────┘   └─────────────▶ Applied ─── the call collects the reply ───▶ Idle
-//!     Succeeded, Withdrawn     Committed
+//!          Withdrawn           Committed
 //! ```
 //!
 //! Each state but `Idle` also ends when it expires.
@@ -29,14 +29,14 @@ pub(super) enum CallEvent {
         /// Whether the changes that the call proposed before, if any, could still be committed.
         can_commit_earlier: bool,
     },
-    /// The call needs nobody, and is about to commit and reply.
+    /// The call has run, needs nobody, and is about to commit and reply.
     Succeeded,
     /// A person answers the waiting question, other than by approving changes.
     Answered { answer: Answer, by: String },
     /// The changes that a person approved have landed. A caller that is present takes the reply
     /// itself, so there is none to keep.
     Committed { reply: Option<Box<HeldReply>> },
-    /// The waiting question is dropped.
+    /// The waiting question is dropped, as it is once its call has committed without it.
     Withdrawn,
 }
 
@@ -107,19 +107,19 @@ pub(super) fn transition(state: CallState, event: CallEvent) -> (Option<CallStat
             };
             (Some(CallState::Answered(answered.into())), Next::Proceed)
         }
-        (Waiting(_), Committed { reply: Some(reply) }) => (
+
+        // The question may have expired, or been evicted, while its changes were being written.
+        (Idle | Waiting(_), Committed { reply: Some(reply) }) => (
             Some(Applied {
                 reply,
                 expires: expiry(DELIVERY_TIME),
             }),
             Next::Proceed,
         ),
-        (Waiting(_), Committed { reply: None } | Succeeded | Withdrawn) => {
-            (Some(Idle), Next::Proceed)
-        }
+        (Waiting(_), Committed { reply: None } | Withdrawn) => (Some(Idle), Next::Proceed),
 
         // A call is decided anew while its question waits, since grants or files may have changed.
-        (Waiting(_), Called) => (None, Next::ProceedWhileWaiting),
+        (Waiting(_), Called | Succeeded) => (None, Next::ProceedWhileWaiting),
         (Idle, Called | Succeeded) => (None, Next::Proceed),
 
         // These events are about a waiting question, and there is none.

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
+use toolpen_policy::Capability;
 
 use crate::call::Validated;
 use crate::services;
@@ -23,6 +24,13 @@ impl Validated<'_> {
             .cloned()
             .chain([plugin.name().to_owned()]);
 
+        let widened = match &topic {
+            Topic::Permission(permission) => {
+                Some(permission.capabilities.iter().map(widened).collect())
+            }
+            Topic::Changes(_) => None,
+        };
+
         Question {
             id: new_id(),
             asked: Timestamp::now(),
@@ -36,6 +44,9 @@ impl Validated<'_> {
             arguments: self.shown_arguments(),
             effects,
             topic,
+            widened,
+            // A path that is not UTF-8 could not be serialised.
+            config: self.settings().config_path().to_str().map(Into::into),
             session_lifetime: self.caller().session_lifetime(),
             pins: (!plugin.is_built_in()).then(|| (pins.collect(), plugin.manifest().clone())),
         }
@@ -62,5 +73,13 @@ fn abridged(value: &Value, limit: usize) -> Value {
             .map(|(name, field)| (name.clone(), abridged(field, limit)))
             .collect(),
         scalar => scalar.clone(),
+    }
+}
+
+/// A directory is wide already, and widening it would grant its parent.
+fn widened(capability: &Capability) -> Capability {
+    match capability {
+        Capability::Read(path) | Capability::Write(path) if path.is_dir() => capability.clone(),
+        _ => capability.widened(),
     }
 }

@@ -83,6 +83,23 @@ impl Files {
         }
     }
 
+    /// The first of `changes` that `[files]` or one of `denies` forbids, and why.
+    pub fn first_forbidden<'a>(
+        &self,
+        changes: &'a ChangeSet,
+        denies: Vec<Capability>,
+    ) -> Option<(&'a Path, Reason)> {
+        let everywhere = CallPermissions {
+            allowed: vec![Capability::Write("/".into())],
+            denied: denies,
+            dry_run: false,
+        };
+        let policy = self.view(&everywhere).path_policy(Vec::new(), true);
+
+        let mut paths = changes.changes().iter().map(|change| change.path.as_path());
+        paths.find_map(|path| Some((path, policy.check_write(path).err()?)))
+    }
+
     /// A new view of the files that `permissions` cover.
     pub fn view(&self, permissions: &CallPermissions) -> View {
         let (read, write) = paths(&permissions.allowed);

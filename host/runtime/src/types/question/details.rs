@@ -125,7 +125,7 @@ impl Question {
         if changed.differences.is_empty() {
             details.push(field(
                 "changed",
-                "its code is different, and its manifest is the same",
+                "its code or the .toml file beside it is different, and its manifest is the same",
             ));
         }
         for difference in &changed.differences {

@@ -49,6 +49,13 @@ pub struct Question {
     pub effects: Vec<String>,
     /// What is asked.
     pub topic: Topic,
+    /// What a wide answer grants, where that is known. It is fixed when the question is asked, so
+    /// that no change on the disk can make it wider than what was shown.
+    #[serde(default)]
+    pub(crate) widened: Option<Vec<Capability>>,
+    /// The config file of the host that asked, where that is known.
+    #[serde(default)]
+    pub(crate) config: Option<PathBuf>,
     pub(crate) session_lifetime: Duration,
     /// The names that an approval pins to this digest, and the manifest to compare later bytes
     /// with.
@@ -123,7 +130,11 @@ impl Question {
             (
                 Topic::Permission(permission),
                 Answer::Session { scope: Scope::Wide } | Answer::Always { scope: Scope::Wide },
-            ) => permission.capabilities.iter().map(widened).collect(),
+            ) => self
+                .widened
+                .as_ref()
+                .unwrap_or(&permission.capabilities)
+                .clone(),
             (Topic::Permission(permission), _) => permission.capabilities.clone(),
         }
     }
@@ -134,13 +145,5 @@ impl Question {
             home: None,
         };
         visible(&capability.relative(&places).to_string()).into_owned()
-    }
-}
-
-/// A directory is wide already, and widening it would grant its parent.
-fn widened(capability: &Capability) -> Capability {
-    match capability {
-        Capability::Read(path) | Capability::Write(path) if path.is_dir() => capability.clone(),
-        _ => capability.widened(),
     }
 }
