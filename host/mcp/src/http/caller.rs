@@ -4,11 +4,13 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use axum::body::Body;
+use axum::http::header::{HOST, HeaderValue, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::{Method, Request, StatusCode};
 use axum::response::Response;
 use futures::StreamExt;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio_util::sync::CancellationToken;
@@ -74,12 +76,17 @@ pub struct Caller {
     pub access: Access,
     service: StreamableHttpService<Handler, LocalSessionManager>,
     sessions: Sessions,
+    /// The `Host` and `Origin` that rmcp last allowed. A client sends the same ones every time.
+    last_allowed: Mutex<Option<HostAndOrigin>>,
     rate_limiter: DefaultDirectRateLimiter,
     backlog: Backlog,
     stopping: CancellationToken,
     /// Makes rmcp end this caller's sessions, calls and event streams.
     revoked: CancellationToken,
 }
+
+/// Every value of each of the two headers.
+type HostAndOrigin = [Vec<HeaderValue>; 2];
 
 impl Caller {
     pub fn new(context: &CallerContext, access: Access) -> Result<Self, Error> {
@@ -103,6 +110,7 @@ impl Caller {
             access,
             service,
             sessions,
+            last_allowed: Mutex::default(),
             rate_limiter: RateLimiter::direct(Quota::per_second(context.rate_limit)),
             backlog: Backlog::new(),
             stopping,
@@ -129,12 +137,27 @@ impl Caller {
     /// Asks rmcp for its verdict on the headers alone. rmcp checks them before it looks at the
     /// method, so a request with a method that it does not serve gets that verdict and no more.
     async fn allows_host_and_origin(&self, head: &Parts) -> bool {
+        // With no `Host` header rmcp reads the host from the URI, so that verdict is not kept.
+        let values = |name| head.headers.get_all(name).iter().cloned().collect();
+        let shown = head
+            .headers
+            .contains_key(HOST)
+            .then(|| [HOST, ORIGIN].map(values));
+        if shown.is_some() && *self.last_allowed.lock() == shown {
+            return true;
+        }
+
         let mut probe = Request::new(Body::empty());
         *probe.method_mut() = Method::OPTIONS;
         *probe.uri_mut() = head.uri.clone();
         *probe.headers_mut() = head.headers.clone();
 
-        self.service.handle(probe).await.status() == StatusCode::METHOD_NOT_ALLOWED
+        let is_allowed =
+            self.service.handle(probe).await.status() == StatusCode::METHOD_NOT_ALLOWED;
+        if is_allowed {
+            *self.last_allowed.lock() = shown;
+        }
+        is_allowed
     }
 
     /// Serves a request that was admitted.
