@@ -1,7 +1,6 @@
 //! The last step: committing what the call staged, or asking about it first. The reply is held
 //! until then.
 
-use sha2::{Digest, Sha256};
 use toolpen_files::ChangeSet;
 use toolpen_policy::{Capability, Facts, Review, review};
 
@@ -9,6 +8,7 @@ use super::approval::withdraw;
 use super::record::CallRecord;
 use super::run::Sealed;
 use super::{Authorized, Exit};
+use crate::engine::digest_of;
 use crate::store::{Commit, ProposedChanges, StateChanges};
 use crate::types::change::ChangeRecord;
 use crate::types::error::Error;
@@ -177,7 +177,7 @@ impl Authorized<'_> {
         let workspace = self.call().workspace();
 
         Proposal {
-            digest: format!("{:x}", Sha256::digest(changes.to_bytes())),
+            digest: digest_of(&changes.to_bytes()),
             files: changes.summary(workspace),
             diff: changes.diff(workspace, QUESTION_DIFF_BYTES),
             waivers: self.waivers(changes),
